@@ -1,0 +1,137 @@
+"""Where a workspace's files are. Found by reading git's own files, so git is never started."""
+
+import os
+import zlib
+from pathlib import Path
+
+from msgspec import Struct
+
+from stoneforge.core.errors import StoneforgeError
+
+DIRECTORY = ".stoneforge"
+
+
+class Workspace(Struct, frozen=True):
+    """`root` holds `.stoneforge/`. The git paths are None outside a repository."""
+
+    root: Path
+    private_dir: Path
+    checkout: Path | None = None
+    git_dir: Path | None = None
+    git_common_dir: Path | None = None
+    cache_override: Path | None = None
+
+    @property
+    def directory(self) -> Path:
+        return self.root / DIRECTORY
+
+    @property
+    def config_file(self) -> Path:
+        return self.directory / "config.yaml"
+
+    @property
+    def local_config_file(self) -> Path:
+        return self.directory / "config.local.yaml"
+
+    @property
+    def sync_dir(self) -> Path:
+        return self.directory / "sync"
+
+    @property
+    def sync_files(self) -> tuple[Path, Path]:
+        return self.sync_dir / "elements.jsonl", self.sync_dir / "dependencies.jsonl"
+
+    @property
+    def cache_file(self) -> Path:
+        return self.cache_override or self.directory / "cache.db"
+
+    @property
+    def upstream_database(self) -> Path:
+        return self.directory / "stoneforge.db"
+
+    @property
+    def views_dir(self) -> Path:
+        return self.directory / "views"
+
+    @property
+    def worktrees_dir(self) -> Path:
+        return self.directory / ".worktrees"
+
+    @property
+    def journal_file(self) -> Path:
+        return self.private_dir / "journal.jsonl"
+
+    @property
+    def exists(self) -> bool:
+        """True once set up, even if `git clean` has since removed `.stoneforge/`."""
+        if self.root == Path.home().resolve():
+            # Upstream keeps its user-wide configuration in a directory of the same name.
+            return self.journal_file.exists() or self.sync_dir.is_dir()
+        return self.directory.is_dir() or self.journal_file.exists()
+
+
+def user_state_dir() -> Path:
+    """Private keys and trusted configuration: outside every repository."""
+    import platformdirs
+
+    return platformdirs.user_state_path("stoneforge", appauthor=False)
+
+
+def locate(start: Path | str | None = None) -> Workspace:
+    """The workspace for `start`, or where a new one would go; `exists` tells which.
+
+    With no `start`, that is $STONEFORGE_ROOT, else the working directory.
+    """
+    origin = Path(start or os.environ.get("STONEFORGE_ROOT") or ".").resolve()
+    if not origin.exists():
+        raise StoneforgeError("WORKSPACE_NOT_FOUND", f"There is no folder {origin}.")
+    if not origin.is_dir():
+        origin = origin.parent
+    folders = (origin, *origin.parents)
+    for top in folders:
+        if git_dir := _git_dir(top):
+            return _in_repository(origin.relative_to(top), top, git_dir)
+    candidates = [Workspace(folder, folder / DIRECTORY / "private") for folder in folders]
+    return next((found for found in candidates if found.exists), candidates[0])
+
+
+def find_workspace(start: Path | str | None = None) -> Workspace:
+    workspace = locate(start)
+    if not workspace.exists:
+        raise StoneforgeError(
+            "WORKSPACE_NOT_FOUND",
+            f"There is no Stoneforge workspace in {workspace.root}. Run `sf init` to make one.",
+        )
+    return workspace
+
+
+def read_pointer(path: Path) -> str:
+    """The one line of a small file such as git's HEAD, or nothing if there is no such file."""
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+
+
+def _git_dir(top: Path) -> Path | None:
+    entry = top / ".git"
+    if entry.is_file():
+        entry = (top / read_pointer(entry).removeprefix("gitdir: ")).resolve()
+    return entry if (entry / "HEAD").is_file() else None
+
+
+def _in_repository(inside: Path, top: Path, git_dir: Path) -> Workspace:
+    common = (git_dir / read_pointer(git_dir / "commondir")).resolve()
+    if common != git_dir.resolve():
+        # A linked worktree. A submodule or a bare repository does not say where its main
+        # checkout is, so there it is the one in which the workspace was first opened.
+        first = read_pointer(common / "stoneforge" / "checkout")
+        main = common.parent if common.name == ".git" else Path(first or top)
+        if main_git_dir := _git_dir(main):
+            top, git_dir = main, main_git_dir
+    for folder in (inside, *inside.parents):
+        suffix = f"-{zlib.crc32(os.fsencode(folder.as_posix())):08x}" if folder.parts else ""
+        found = Workspace(top / folder, common / f"stoneforge{suffix}", top, git_dir, common)
+        if found.exists:
+            break
+    return found
