@@ -1,0 +1,186 @@
+"""A job's worktree, from its first session to its removal and back."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.smithy.attention.items import Notice
+from stoneforge.smithy.jobs import Job, Outcome
+from stoneforge.smithy.worktrees import checkouts, furnishing, remotes
+from stoneforge.smithy.worktrees.checkouts import Checkout, path_of
+from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, top_of
+from stoneforge.smithy.worktrees.work import leftovers, modified_at, save, saved_ref
+from stoneforge.storage.git import Git
+
+if TYPE_CHECKING:
+    from stoneforge.smithy.api import Smithy
+
+__all__ = ["Prepared", "path_of", "prepare", "reflog_mark", "remove", "restore", "save"]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    path: Path
+    env: dict[str, str]
+
+
+def reflog_mark(job_id: str) -> str:
+    """What git writes in the log of any branch that the job's agent moves."""
+    return f"stoneforge {job_id}"
+
+
+async def prepare(smithy: Smithy, job: Job) -> Prepared:
+    """Make the worktree ready for a session, with whatever earlier sessions left in it."""
+    config, workspace = await smithy.config(), smithy.workspace
+    checkout = await smithy.records.get(Checkout, job.id)
+    if checkout and checkout.landed:
+        await _clear(smithy, job, worktree=True, branch=True)
+        checkout = Checkout(id=job.id, landed=True)
+    path = path_of(workspace, job.id)
+    was_there = path.exists()
+    checkout, included = await asyncio.gather(
+        _check_out(smithy, job, checkout or Checkout(id=job.id)),
+        furnishing.included_paths(top_of(workspace)),
+    )
+    checkout = replace(checkout, included=tuple(sorted({*checkout.included, *included})))
+    has_setup = config.worktree.setup or (path / ".gitmodules").exists()
+    checkout = replace(checkout, furnished=checkout.furnished or not has_setup)
+    # Recorded before they are copied: a file we forgot about could be committed.
+    checkout = await checkouts.record(smithy, checkout)
+    await furnishing.copy_included(top_of(workspace), path, included, again=False)
+    env = checkouts.environment(workspace, checkout)
+    if not checkout.furnished:
+        if was_there:
+            await furnishing.end_strays(path)
+        await _furnish(smithy, checkout, env)
+    return Prepared(path, {**env, "GIT_REFLOG_ACTION": reflog_mark(job.id)})
+
+
+async def _furnish(smithy: Smithy, checkout: Checkout, env: dict[str, str]) -> None:
+    path = path_of(smithy.workspace, checkout.id)
+    git = Git.confined(path)
+    before = (await leftovers(git, checkout)).paths
+    await furnishing.update_submodules(top_of(smithy.workspace), path)
+    result = await furnishing.run_setup(smithy.workspace, await smithy.config(), path, env)
+    made = set((await leftovers(git, checkout)).paths).difference(before)
+    generated = checkout.generated | {name: modified_at(path / name) for name in made}
+    ok = result is None or result.ok
+    await smithy.records.put(replace(checkout, generated=generated, furnished=ok))
+    if result and not ok:
+        how = "timed out" if result.timed_out else f"exited with {result.exit_code}"
+        raise StoneforgeError(
+            "GIT_ERROR", f"worktree.setup {how}:\n{result.output[-2000:].strip()}"
+        )
+
+
+async def _check_out(smithy: Smithy, job: Job, checkout: Checkout) -> Checkout:
+    """Reuse the worktree, else make it from the branch, else the saved work, else the target."""
+    config, workspace = await smithy.config(), smithy.workspace
+    git, path = git_for(workspace), path_of(workspace, job.id)
+    branch, target, saved = (
+        f"refs/heads/{job.branch}",
+        f"refs/heads/{job.target}",
+        saved_ref(job.id),
+    )
+    listed = await git(
+        "for-each-ref --format=%(refname)%09%(objectname)%09%(parent)", branch, target, saved
+    )
+    refs = {name: rest for name, *rest in map(str.split, listed.text.splitlines())}
+    if checkout.landed:
+        refs.pop(saved, None)
+    tip = refs[target][0] if target in refs else None
+    checkout = replace(checkout, target_tip=tip, landed=False)
+
+    if await checkouts.recover(smithy, path):
+        if git_dir := git_dir_of(path):
+            # No session runs now, so a lock is what a killed one left.
+            (git_dir / "index.lock").unlink(missing_ok=True)
+        return checkout
+
+    if branch in refs or saved in refs:
+        await checkouts.delete(workspace, path)
+        head = refs[branch][0] if branch in refs else refs[saved][1]
+    else:
+        local = None if remotes.uses_remote(config) else tip
+        head = local or await remotes.fetched_base(git, config, job.target)
+        checkout = replace(checkout, base=head)
+    if branch not in refs:
+        # `git branch` may write to the configuration, which a sandboxed command keeps locked.
+        await git("update-ref", branch, head, "")
+    await git("worktree add -q", path, job.branch)
+    if saved in refs and refs[saved][1] == head:
+        await Git.confined(path)("read-tree -u --reset", saved)
+        await Git.confined(path)("reset -q")
+    return replace(checkout, furnished=False, generated={})
+
+
+async def remove(smithy: Smithy, job: Job) -> None:
+    """Save the work, then delete the worktree and the branch, as far as the settings allow."""
+    merge = (await smithy.config()).merge
+    await _clear(smithy, job, worktree=merge.auto_cleanup, branch=merge.delete_branch)
+    landed = job.outcome in (Outcome.LANDED, Outcome.NO_CHANGE)
+    await smithy.records.change(
+        Checkout, job.id, lambda old: replace(old, port=0, generated={}, landed=landed)
+    )
+
+
+async def _clear(smithy: Smithy, job: Job, *, worktree: bool, branch: bool) -> None:
+    path = path_of(smithy.workspace, job.id)
+    present = await checkouts.recover(smithy, path)
+    if await save(smithy, job) is None or not worktree:
+        return
+    if present and (nested := await _unsaved_repositories(smithy, job, path)):
+        await smithy.records.put(
+            Notice(
+                id=f"nested:{job.id}",
+                title=f"The worktree of {job.id} was kept",
+                why=f"It has work in other repositories, which a ref cannot save: {nested}.",
+                todo=f"Take what you need from {path}, then remove it with git worktree remove.",
+                task=job.id,
+            )
+        )
+        return
+    if present:
+        # Renamed first, in one step: half deleted, it would be saved again as the agent's work.
+        doomed = path.with_name(f"{path.name}.removed")
+        await checkouts.erase(doomed)
+        path.rename(doomed)
+    await checkouts.delete(smithy.workspace, path)
+    await checkouts.erase(path.with_name(f"{path.name}.removed"))
+    if branch and job.branch != job.target:
+        await git_for(smithy.workspace)("branch -q -D", job.branch, check=False)
+
+
+async def _unsaved_repositories(smithy: Smithy, job: Job, path: Path) -> str:
+    git = Git.confined(path)
+    checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    nested = set((await leftovers(git, checkout)).nested)
+    if checkout.base:
+        # A commit made in a submodule exists only in this worktree's clone of it.
+        moved = await git.changed(checkout.base, saved_ref(job.id))
+        for name in (name for name in moved if (path / name / ".git").exists()):
+            if (await Git.confined(path / name)("rev-list -1 HEAD --not --remotes")).text:
+                nested.add(name)
+    return ", ".join(sorted(nested))
+
+
+async def restore(smithy: Smithy, job: Job) -> Path:
+    """Bring the worktree back as it was saved, uncommitted files too. Nothing is run in it."""
+    git = git_for(smithy.workspace)
+    path = path_of(smithy.workspace, job.id)
+    if checkouts.is_whole(path):
+        return path
+    if not (
+        await git.commit_id(saved_ref(job.id)) or await git.commit_id(f"refs/heads/{job.branch}")
+    ):
+        raise StoneforgeError("NOT_FOUND", f"No work was saved for {job.id}.")
+    old = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    new = await _check_out(smithy, job, replace(old, landed=False))
+    await checkouts.record(smithy, replace(new, landed=old.landed))
+    return path
