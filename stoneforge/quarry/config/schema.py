@@ -96,6 +96,18 @@ class MergeConfig(Struct, frozen=True):
     branch_template: Annotated[str, _about("Name of a task's branch, from {id} and {slug}.")] = (
         "agent/{id}-{slug}"
     )
+    reviewer: Annotated[
+        str | None, _about("Name of a merge steward that reads each change before it lands.")
+    ] = None
+    protected_paths: Annotated[
+        tuple[str, ...], _about("More patterns of paths whose change always needs approval.")
+    ] = ()
+    hook_timeout: Annotated[Duration, _about("Longest time for git hooks and commit signing.")] = (
+        5 * MINUTE
+    )
+    poll_interval: Annotated[
+        Duration, _about("How often to ask about a pull request, or retry a remote.")
+    ] = 30.0
 
 
 class NotifyConfig(Struct, frozen=True):
