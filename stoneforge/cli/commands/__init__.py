@@ -1,0 +1,1 @@
+"""Interactive and long-running commands, one `command` to a module, named as it is typed."""

@@ -1,0 +1,136 @@
+"""Print a result or an error: as JSON, as ids, or for a person."""
+
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+import click
+import msgspec
+
+from stoneforge.cli.flags import Flags
+from stoneforge.cli.text import clean, clean_line, table
+from stoneforge.operations.paging import Page, Stored
+from stoneforge.operations.table import Columns, Operation, to_builtins, to_json
+
+_NOTHING: tuple[object, ...] = (None, "", [], {}, ())
+
+
+def print_result(result: Any, flags: Flags, operation: Operation | None = None) -> None:
+    data = result.items if isinstance(result, Page) else result
+    listed = isinstance(data, list | tuple | Stored)
+    if flags.json:
+        print_json({"success": True, "data": data})
+    elif flags.quiet:
+        ids = [_id(each) for each in (data if listed else [data])]
+        _echo("\n".join(filter(None, ids)))
+    elif operation and operation.say and not flags.verbose:
+        say = operation.say
+        _echo(say.format(result) if isinstance(say, str) else say(result))
+    elif listed and not data:
+        _echo(operation.empty if operation else "None.")
+    elif listed and not flags.verbose:
+        heading, *rows = _rows(data, operation.columns if operation else ())
+        click.secho(heading, bold=True)
+        _echo("\n".join(rows))
+    elif data is not None:
+        records = to_builtins(data if listed else [data])
+        _echo("\n\n".join("\n".join(_describe(each)) for each in records))
+    if isinstance(result, Page) and len(data) < result.total:
+        click.echo(f"Showing {len(data)} of {result.total}.", err=True)
+
+
+def print_json(value: object, *, err: bool = False) -> None:
+    encoded = msgspec.json.format(to_json(value), indent=2)
+    on_terminal = (sys.stderr if err else sys.stdout).isatty()
+    click.echo(clean(encoded.decode()) if on_terminal else encoded, err=err)
+
+
+def print_error(message: str, exit_code: int, flags: Flags) -> None:
+    if flags.json:
+        print_json({"success": False, "error": clean(message), "exitCode": exit_code}, err=True)
+    else:
+        click.echo(f"{click.style('Error:', fg='red', bold=True)} {clean(message)}", err=True)
+
+
+def _echo(text: str) -> None:
+    if text:
+        click.echo(clean(text))
+
+
+def _id(item: object) -> str | None:
+    if isinstance(item, str):
+        return item
+    item = getattr(item, "element", item)
+    found = item.get("id") if isinstance(item, dict) else getattr(item, "id", None)
+    return found if isinstance(found, str) else None
+
+
+def _rows(items: Sequence[Any], columns: Columns) -> list[str]:
+    if not columns:
+        return _plain_rows(to_builtins(items))
+    if not isinstance(columns, Mapping):
+        columns = {path.rpartition(".")[2].replace("_", " "): path for path in columns}
+    getters: list[Callable[[Any], object]] = [
+        attrgetter(each) if isinstance(each, str) else each for each in columns.values()
+    ]
+    return _table(list(columns), [[get(item) for get in getters] for item in items])
+
+
+def _plain_rows(items: list[Any]) -> list[str]:
+    if not all(isinstance(item, dict) for item in items):
+        return _table(["value"], [[item] for item in items])
+    keys = {key: None for item in items for key, value in item.items() if not _nested(value)}
+    return _table([_label(key) for key in keys], [[item.get(k) for k in keys] for item in items])
+
+
+def _table(headings: list[str], values: list[list[object]]) -> list[str]:
+    rows = [[each.upper() for each in headings], *([_cell(v) for v in row] for row in values)]
+    used = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    return table(list(zip(*used, strict=True)) or rows, room)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return clean_line(value)
+    if value is None or value is msgspec.UNSET:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_cell, value))
+    if isinstance(value, dict | msgspec.Struct):
+        return clean_line(to_json(value).decode())
+    return clean_line(f"{value:.10g}" if isinstance(value, float) else str(value))
+
+
+def _nested(value: object) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_nested, value)))
+
+
+def _label(key: str) -> str:
+    return clean_line(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key).lower())
+
+
+def _describe(record: object) -> Iterator[str]:
+    """One `key  value` line for each field that has a value, with what is nested indented."""
+    if not isinstance(record, dict):
+        yield record if isinstance(record, str) else _cell(record)
+        return
+    fields = {_label(key): value for key, value in record.items() if value not in _NOTHING}
+    room = max(map(len, fields), default=0)
+    for label, value in fields.items():
+        if isinstance(value, dict):
+            inner = list(_describe(value))
+        elif _nested(value):
+            inner = _plain_rows(value)
+        elif isinstance(value, str) and "\n" in value:
+            inner = value.splitlines()
+        else:
+            yield f"{label:{room}}  {_cell(value)}"
+            continue
+        yield label
+        yield from (f"  {line}" for line in inner)

@@ -1,0 +1,1 @@
+"""Verbs over the store. None of them imports git or the orchestrator."""

@@ -1,0 +1,1 @@
+"""Verbs over the orchestrator. They reach it through `Context.smithy`."""
