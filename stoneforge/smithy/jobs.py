@@ -49,6 +49,7 @@ class HoldKind(StrEnum):
     SETUP = "setup"
     STOPPED = "stopped"
     TAKEN_OVER = "taken_over"
+    TRUST = "trust"
 
 
 class Value(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -67,6 +68,8 @@ class Claim(Value, frozen=True, kw_only=True):
 
     token: str
     session: str
+    revoked: bool = False
+    """Its processes may still be ending, but nothing that they say counts."""
 
 
 class Note(Value, frozen=True, kw_only=True):
@@ -76,6 +79,8 @@ class Note(Value, frozen=True, kw_only=True):
     text: str
     message: str | None = None
     """The inbox message that it carries, to be marked read on delivery."""
+    advisory: bool = False
+    """Worth telling a running agent, but not worth starting one for."""
 
 
 class Report(Value, frozen=True, kw_only=True):
@@ -114,9 +119,13 @@ class Job(Record, frozen=True, kw_only=True):
     """Where the agent runs, when that is not the job's own worktree."""
 
     agent: str | None = None
+    pinned: bool = False
+    """Whether only that agent may do it."""
     provider: str | None = None
     conversation: str | None = None
     """The provider's id for the conversation, by which it is resumed."""
+    briefed: str | None = None
+    """The digest of the task's text as that conversation read it."""
     session: str | None = None
     """The latest session, whose transcript clients show."""
     claim: Claim | None = None
@@ -128,6 +137,10 @@ class Job(Record, frozen=True, kw_only=True):
     """The session is to end, and a new conversation to go on with the branch."""
 
     failures: int = 0
+    nudged: bool = False
+    """It has had this attempt's one reminder."""
+    wakes: int = 0
+    """How many times in a row other agents have woken it."""
     last_failure: str | None = None
     hold: Hold | None = None
     not_before: float = 0.0
@@ -150,6 +163,10 @@ class Job(Record, frozen=True, kw_only=True):
     @property
     def current_task(self) -> str:
         return self.fixes[-1] if self.fixes else self.id
+
+    @property
+    def has_news(self) -> bool:
+        return any(not note.advisory for note in self.notes)
 
 
 def told(job: Job, note: Note) -> Job:
@@ -174,7 +191,7 @@ def released(job: Job) -> Job:
 
 def failed(job: Job, reason: str) -> Job:
     """Spend an attempt. The loop holds the job once none is left."""
-    return replace(job, failures=job.failures + 1, last_failure=reason, report=None)
+    return replace(job, failures=job.failures + 1, last_failure=reason, report=None, nudged=False)
 
 
 def submitted(job: Job) -> Job:

@@ -14,7 +14,7 @@ import aiosqlite
 import msgspec
 from filelock import AsyncFileLock
 
-from stoneforge.core.errors import ErrorCode, StoneforgeError
+from stoneforge.core.errors import StoneforgeError
 
 FORMAT = 1
 BELL = "runtime.bell"
@@ -141,9 +141,10 @@ class Records(Reader):
                 raise
             finally:
                 if self._writes.total_changes != before:
-                    self._ring()
+                    self.ring()
 
-    def _ring(self) -> None:
+    def ring(self) -> None:
+        """Wake every process that watches the runtime data."""
         self.bell.touch()
         for listener in list(self.listeners):
             listener()
@@ -167,4 +168,4 @@ class Records(Reader):
 
 
 def _failure(path: Path, cause: object) -> StoneforgeError:
-    return StoneforgeError(ErrorCode.DATABASE_ERROR, f"Cannot use {path}: {cause}")
+    return StoneforgeError("DATABASE_ERROR", f"Cannot use {path}: {cause}")

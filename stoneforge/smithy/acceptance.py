@@ -1,0 +1,184 @@
+"""Which tasks the loop may work on. Acceptance is local, and bound to the task's text."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from stoneforge.core.elements import Plan, PlanStatus, Task, TaskStatus
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.quarry.changes import Change
+from stoneforge.smithy import registry
+from stoneforge.smithy.api import Smithy
+from stoneforge.smithy.assignments import assignments, orchestration, original_of
+from stoneforge.smithy.switches import daemon
+from stoneforge.smithy.worktrees.repository import default_target
+from stoneforge.storage.records import Record, Transaction
+
+AUTO, CHOSEN = "auto", "chosen"
+_TEXT_FIELDS = {"title", "descriptionRef", "acceptanceCriteria", "content"}
+
+_PRESENT = """status IN ('open', 'in_progress') AND id NOT IN (
+    SELECT edges.blocked FROM elements AS plans JOIN edges ON edges.blocker = plans.id
+    WHERE plans.type = 'plan' AND plans.status IN ('draft', 'cancelled')
+        AND edges.type = 'parent-child')"""
+
+
+class Acceptance(Record, frozen=True, kw_only=True):
+    digest: str
+    target: str
+    auto: bool = False
+    """Accepted by auto-dispatch, and forgotten when that is turned off."""
+    forced: bool = False
+    """To be started though another clone has it, or its base lacks a blocker's change."""
+    disputed: bool = False
+    """Someone else has changed the text since, so the human's own edits no longer renew it."""
+    chore: bool = False
+
+    @property
+    def scope(self) -> str:
+        return AUTO if self.auto else CHOSEN
+
+
+async def current_target(smithy: Smithy) -> str:
+    config = await smithy.trusted() or smithy.written_config()
+    return await default_target(smithy.workspace.root, config)
+
+
+async def drafted(
+    smithy: Smithy, tasks: Iterable[Task], target: str, *, auto: bool = False
+) -> list[Acceptance]:
+    """Acceptances of the tasks as they read now, for the caller to store."""
+    texts = await assignments(smithy.quarry, tasks)
+    return [
+        Acceptance(id=id, digest=text.digest, target=target, auto=auto) for id, text in texts.items()
+    ]
+
+
+async def accept(
+    smithy: Smithy,
+    tasks: Sequence[Task],
+    *,
+    target: str | None = None,
+    forced: bool = False,
+    chore: bool = False,
+) -> None:
+    """Accept these tasks and nothing else. One accepted before keeps its target."""
+    fresh = await drafted(smithy, tasks, target or await current_target(smithy))
+    async with smithy.records.write() as tx:
+        known = await tx.many(Acceptance, (task.id for task in tasks))
+        for acceptance in fresh:
+            kept = target or known.get(acceptance.id, acceptance).target
+            await tx.put(replace(acceptance, target=kept, forced=forced, chore=chore))
+
+
+def claimed_elsewhere(smithy: Smithy, task: Task) -> bool:
+    begun = task.status in (TaskStatus.IN_PROGRESS, TaskStatus.REVIEW)
+    return begun and orchestration(task).clone not in (None, smithy.quarry.clone_id)
+
+
+def for_agents(smithy: Smithy, task: Task, agents: Iterable[str]) -> bool:
+    """Whether auto-dispatch may take it: no person and no other clone has."""
+    if original_of(task) or claimed_elsewhere(smithy, task):
+        return False
+    if task.assignee:
+        return task.assignee in agents
+    return task.status is TaskStatus.OPEN
+
+
+async def unaccepted(smithy: Smithy) -> list[Task]:
+    """The tasks that turning auto-dispatch on would accept."""
+    agents = {agent.id for agent in await registry.agents(smithy.quarry)}
+    present = await smithy.quarry.select(Task, _PRESENT, ())
+    known = {each.id for each in await smithy.records.all(Acceptance) if not each.disputed}
+    return [task for task in present if task.id not in known and for_agents(smithy, task, agents)]
+
+
+async def turn_auto_on(smithy: Smithy, tasks: Sequence[Task]) -> None:
+    """`tasks` are those that the human was told of, from `unaccepted`."""
+    target = await current_target(smithy)
+    fresh = await drafted(smithy, tasks, target, auto=True)
+    async with smithy.records.write() as tx:
+        known = await tx.many(Acceptance, (task.id for task in tasks))
+        await tx.put(
+            replace(await daemon(tx), auto=True, target=target),
+            *(
+                replace(known[new.id], digest=new.digest, disputed=False) if new.id in known else new
+                for new in fresh
+            ),
+        )
+
+
+async def turn_auto_off(smithy: Smithy) -> None:
+    """What has begun goes on: starting a task makes its acceptance a chosen one."""
+    async with smithy.records.write() as tx:
+        await tx.put(replace(await daemon(tx), auto=False))
+        await tx.delete(Acceptance, *(each.id for each in await tx.all(Acceptance, AUTO)))
+
+
+async def follow(
+    smithy: Smithy, tx: Transaction, changes: Sequence[Change], agents: set[str]
+) -> None:
+    """Bring acceptances up to date with changes to the store."""
+    changes = [change for change in changes if not change.edge]
+    described = await _described(smithy, {c.id for c in changes if c.type == "document"})
+    touched: set[str] = set()
+    disputed: set[str] = set()
+    activated: set[str] = set()
+    for change in changes:
+        tasks = [change.id] if change.type == "task" else described.get(change.id, [])
+        by_human = change.local and change.actor not in agents
+        touched.update(tasks)
+        if not by_human and (not change.local or _TEXT_FIELDS.intersection(change.fields)):
+            disputed.update(tasks)
+        if by_human and (change.created or {"status", "assignee"}.intersection(change.fields)):
+            activated.add(change.id)
+
+    known = await tx.many(Acceptance, touched)
+    live = await smithy.quarry.get_many(known, Task)
+    live = {id: task for id, task in live.items() if task.status is not TaskStatus.CLOSED}
+    await tx.delete(Acceptance, *known.keys() - live.keys())
+    for id, text in (await assignments(smithy.quarry, live.values())).items():
+        old = known[id]
+        if text.digest != old.digest and (old.disputed or id in disputed):
+            await tx.put(replace(old, disputed=True))
+        else:
+            await tx.put(replace(old, digest=text.digest, disputed=False))
+
+    switch = await daemon(tx)
+    if switch.auto and activated:
+        opened = await _opened(smithy, activated, agents)
+        accepted = await tx.many(Acceptance, opened)
+        fresh = [task for id, task in opened.items() if id not in accepted and id not in disputed]
+        if fresh:
+            try:
+                target = await current_target(smithy)
+            except StoneforgeError:  # No branch is checked out just now, as in a rebase.
+                target = switch.target or ""
+            await tx.put(*await drafted(smithy, fresh, target, auto=True))
+
+
+async def _described(smithy: Smithy, documents: set[str]) -> dict[str, list[str]]:
+    """The tasks that each of these documents describes."""
+    found: dict[str, list[str]] = {}
+    if documents:
+        sql = "SELECT ref, id FROM elements WHERE ref IN (SELECT value FROM json_each(?))"
+        rows = await smithy.quarry.query(sql, (msgspec.json.encode(documents).decode(),))
+        for document, task in rows:
+            found.setdefault(document, []).append(task)
+    return found
+
+
+async def _opened(smithy: Smithy, ids: set[str], agents: set[str]) -> dict[str, Task]:
+    """The open tasks among `ids`, and those of the active plans among them."""
+    tasks: list[Task] = []
+    for element in (await smithy.quarry.get_many(ids)).values():
+        if isinstance(element, Task):
+            tasks.append(element)
+        elif isinstance(element, Plan) and element.status is PlanStatus.ACTIVE:
+            tasks += await smithy.quarry.list(Task, parent=element.id)
+    return {
+        task.id: task
+        for task in tasks
+        if task.status is TaskStatus.OPEN and for_agents(smithy, task, agents)
+    }

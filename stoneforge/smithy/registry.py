@@ -1,0 +1,108 @@
+"""The register of agents and pools, which are entities in the shared store."""
+
+import contextlib
+import itertools
+from typing import Any
+
+import msgspec
+
+from stoneforge.core.elements import Entity, EntityType
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.quarry.api import Quarry
+from stoneforge.smithy.roles import Agent, AgentRole, Pool, Profile, WorkerMode
+from stoneforge.smithy.trust.consent import Grant
+
+POOL_TAG = "agent-pool"
+
+
+def _agent(entity: Entity) -> Agent | None:
+    profile = entity.metadata.get("agent")
+    if not isinstance(profile, dict):
+        return None
+    known = {key: value for key, value in profile.items() if value is not None}
+    if known.get("provider") == "claude":
+        known["provider"] = "claude-code"
+    try:
+        return msgspec.convert(known | {"id": entity.id, "name": entity.name}, Agent)
+    except msgspec.ValidationError:
+        return None
+
+
+async def _entities(quarry: Quarry, kind: EntityType) -> list[Entity]:
+    return list(await quarry.list(Entity, fields={"entityType": kind.value}, order="oldest"))
+
+
+async def agents(quarry: Quarry) -> list[Agent]:
+    return [agent for each in await _entities(quarry, EntityType.AGENT) if (agent := _agent(each))]
+
+
+async def find_agent(quarry: Quarry, reference: str) -> Agent:
+    """By name or by id. Of several with one name, the oldest."""
+    named = [agent for each in await quarry.named(Entity, reference) if (agent := _agent(each))]
+    if named:
+        return named[0]
+    with contextlib.suppress(StoneforgeError):
+        if agent := _agent(await quarry.get(reference, Entity)):
+            return agent
+    raise StoneforgeError("NOT_FOUND", f"There is no agent {reference}. See `sf agent list`.")
+
+
+async def register(quarry: Quarry, name: str, profile: Profile, **fields: Any) -> Agent:
+    async with quarry.write() as batch:
+        if await quarry.named(Entity, name):
+            raise StoneforgeError("DUPLICATE_NAME", f"The name {name} is taken.")
+        metadata = {"agent": msgspec.to_builtins(profile)}
+        entity = Entity(name=name, entity_type=EntityType.AGENT, metadata=metadata, **fields)
+        return await find_agent(quarry, (await batch.create(entity)).id)
+
+
+async def amend(quarry: Quarry, agent: Agent, **profile: object) -> Agent:
+    """Change keys of the profile, by their stored names. None removes one."""
+    await quarry.update(agent.id, merge_metadata={"agent": profile})
+    return await find_agent(quarry, agent.id)
+
+
+async def _register_next(quarry: Quarry, stem: str, profile: Profile) -> Agent:
+    async with quarry.write():
+        taken = {entity.name.casefold() for entity in await quarry.list(Entity)}
+        first = [stem] if profile.agent_role is AgentRole.DIRECTOR else []
+        names = itertools.chain(first, (f"{stem}-{number}" for number in itertools.count(1)))
+        return await register(quarry, next(name for name in names if name not in taken), profile)
+
+
+async def new_worker(quarry: Quarry) -> Agent:
+    profile = Profile(agent_role=AgentRole.WORKER, worker_mode=WorkerMode.EPHEMERAL)
+    return await _register_next(quarry, "worker", profile)
+
+
+async def director(quarry: Quarry) -> Agent:
+    """The first director that is enabled, registered now if there is none."""
+    async with quarry.write():
+        for agent in await agents(quarry):
+            if agent.agent_role is AgentRole.DIRECTOR and not agent.disabled:
+                return agent
+        return await _register_next(quarry, "director", Profile(agent_role=AgentRole.DIRECTOR))
+
+
+def grants_of(agent: Agent) -> list[Grant]:
+    """What in an agent's record needs trust, since the record can arrive through git."""
+    grants = []
+    if agent.executable_path:
+        grants.append(Grant(what=f"agent {agent.name} runs", value=agent.executable_path))
+    if agent.triggers:
+        when = ", ".join(
+            " if ".join(filter(None, (trigger.schedule, trigger.event, trigger.condition)))
+            for trigger in agent.triggers
+        )
+        value = f"{when}\n{agent.playbook or ''}".strip()
+        grants.append(Grant(what=f"steward {agent.name} starts on", value=value))
+    return grants
+
+
+async def pools(quarry: Quarry) -> dict[str, Pool]:
+    """By the id of each pool's entity."""
+    found = {}
+    for entity in await _entities(quarry, EntityType.SYSTEM):
+        with contextlib.suppress(msgspec.ValidationError):
+            found[entity.id] = msgspec.convert(entity.metadata.get("agentPool"), Pool)
+    return found
