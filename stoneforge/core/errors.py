@@ -1,23 +1,75 @@
 """The one exception that users may see, and the exit code of each kind."""
 
-_INVALID = {"TITLE_TOO_LONG", "MISSING_REQUIRED_FIELD", "AMBIGUOUS_ID"}
-_SIGNATURE_FAULTS = {"INVALID_SIGNATURE", "INVALID_PUBLIC_KEY"}
+from enum import StrEnum, auto
+
+
+class ErrorCode(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name
+
+    INVALID_ARGUMENTS = auto()
+    INVALID_INPUT = auto()
+    INVALID_ID = auto()
+    AMBIGUOUS_ID = auto()
+    INVALID_STATUS = auto()
+    INVALID_CONTENT_TYPE = auto()
+    INVALID_JSON = auto()
+    INVALID_TAG = auto()
+    INVALID_TIMESTAMP = auto()
+    INVALID_METADATA = auto()
+    INVALID_CATEGORY = auto()
+    INVALID_CONFIG = auto()
+    TITLE_TOO_LONG = auto()
+    MISSING_REQUIRED_FIELD = auto()
+    NOT_FOUND = auto()
+    WORKSPACE_NOT_FOUND = auto()
+    ENTITY_NOT_FOUND = auto()
+    DOCUMENT_NOT_FOUND = auto()
+    CHANNEL_NOT_FOUND = auto()
+    PLAYBOOK_NOT_FOUND = auto()
+    DEPENDENCY_NOT_FOUND = auto()
+    IMMUTABLE = auto()
+    MEMBER_REQUIRED = auto()
+    PERMISSION_DENIED = auto()
+    ALREADY_EXISTS = auto()
+    DUPLICATE_NAME = auto()
+    DUPLICATE_DEPENDENCY = auto()
+    CYCLE_DETECTED = auto()
+    SYNC_CONFLICT = auto()
+    CONCURRENT_MODIFICATION = auto()
+    HAS_DEPENDENTS = auto()
+    INVALID_PARENT = auto()
+    MAX_DEPTH_EXCEEDED = auto()
+    TYPE_MISMATCH = auto()
+    ALREADY_IN_PLAN = auto()
+    DATABASE_ERROR = auto()
+    DATABASE_BUSY = auto()
+    EXPORT_FAILED = auto()
+    IMPORT_FAILED = auto()
+    MIGRATION_FAILED = auto()
+    GIT_ERROR = auto()
+    INVALID_SIGNATURE = auto()
+    SIGNATURE_EXPIRED = auto()
+    SIGNATURE_REQUIRED = auto()
+    INVALID_PUBLIC_KEY = auto()
+    NO_PUBLIC_KEY = auto()
+    ACTOR_NOT_FOUND = auto()
+
+
 _EXIT_CODES = {
     "INVALID_ARGUMENTS": 2,
-    "INVALID_PARENT": 1,
+    **dict.fromkeys(("TITLE_TOO_LONG", "MISSING_REQUIRED_FIELD", "AMBIGUOUS_ID"), 4),
+    **dict.fromkeys(("IMMUTABLE", "MEMBER_REQUIRED", "PERMISSION_DENIED"), 5),
+    **dict.fromkeys(("INVALID_PARENT", "INVALID_SIGNATURE", "INVALID_PUBLIC_KEY"), 1),
     "ACTOR_NOT_FOUND": 1,
-    "IMMUTABLE": 5,
-    "MEMBER_REQUIRED": 5,
-    "PERMISSION_DENIED": 5,
-    **dict.fromkeys(_INVALID, 4),
-    **dict.fromkeys(_SIGNATURE_FAULTS, 1),
 }
 
 
 class StoneforgeError(Exception):
     """`code` is for programs. `message` says what happened, where, and what to do next."""
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: ErrorCode | str, message: str) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
