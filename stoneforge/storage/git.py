@@ -89,7 +89,7 @@ class Git:
         self,
         command: LiteralString,
         *values: str | Path,
-        options: Mapping[LiteralString, str] | None = None,
+        options: Mapping[LiteralString, str | tuple[str, ...]] | None = None,
         paths: Iterable[str] | None = None,
         stdin: str | Iterable[str] | None = None,
         timeout: float = TIMEOUT,
@@ -101,8 +101,9 @@ class Git:
         not a string is a list of names, each ended by NUL. Paths never act as patterns.
         """
         words = ["git", "-C", str(self.directory), *command.split()]
-        for name, value in (options or {}).items():
-            words += [f"{name}={value}"] if name.startswith("--") else [name, value]
+        for name, given in (options or {}).items():
+            for value in (given,) if isinstance(given, str) else given:
+                words += [f"{name}={value}"] if name.startswith("--") else [name, value]
         for value in map(str, values):
             if value.startswith("-") or "\0" in value:
                 raise StoneforgeError("INVALID_INPUT", f"{value!r} is not a name that git accepts.")

@@ -122,8 +122,12 @@ async def _check_out(smithy: Smithy, job: Job, checkout: Checkout) -> Checkout:
 
 async def remove(smithy: Smithy, job: Job) -> None:
     """Save the work, then delete the worktree and the branch, as far as the settings allow."""
-    merge = (await smithy.config()).merge
-    await _clear(smithy, job, worktree=merge.auto_cleanup, branch=merge.delete_branch)
+    from filelock import AsyncFileLock
+
+    merge = (await smithy.trusted() or smithy.quarry.config).merge
+    # The queue and the loop may both settle a job, from different processes.
+    async with AsyncFileLock(smithy.workspace.private_dir / "removal.lock", run_in_executor=False):
+        await _clear(smithy, job, worktree=merge.auto_cleanup, branch=merge.delete_branch)
     landed = job.outcome in (Outcome.LANDED, Outcome.NO_CHANGE)
     await smithy.records.change(
         Checkout, job.id, lambda old: replace(old, port=0, generated={}, landed=landed)

@@ -74,7 +74,7 @@ async def fetch(git: Git, remote: str, branch: str) -> str | None:
                 check=False,
             )
             if not done.ok and "couldn't find remote ref" not in done.errors:
-                raise Unreachable(f"Could not fetch {branch} from {remote}: {done.complaint}")
+                raise Unreachable(f"{branch} could not be fetched from {remote}: {done.complaint}")
             shared.commit = await git.commit_id(tracking) if done.ok else None
             shared.began = began
         return shared.commit

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.worktrees import remotes
 from stoneforge.storage.git import Git
+from stoneforge.storage.workspace import read_pointer
 
 if TYPE_CHECKING:
     from stoneforge.core.elements import Task
@@ -130,13 +132,15 @@ async def landed_as(git: Git, revisions: str, task_id: str) -> str | None:
     return found.text or None
 
 
-def ref_paths(workspace: Workspace, targets: Iterable[str]) -> list[Path]:
-    """What to watch, without recursion, to see the target branches move here or on a remote."""
+def ref_paths(workspace: Workspace, targets: Iterable[str] = ()) -> list[Path]:
+    """What to watch, without recursion, to see these branches move, or by default any."""
     common = workspace.git_common_dir
     if common is None:
         return []
     folders = [common / "refs" / "heads", *common.glob("refs/remotes/*")]
     loose = [folder / target for target in targets for folder in folders]
+    if not loose:
+        loose = [Path(found) for folder in folders for found, _, _ in os.walk(folder)]
     return [*loose, common / "packed-refs", common / "reftable" / "tables.list"]
 
 
@@ -144,7 +148,7 @@ def git_dir_of(worktree: Path) -> Path | None:
     """The directory with a worktree's HEAD and index, if the worktree is sound."""
     link = worktree / ".git"
     if link.is_file():
-        link = worktree / link.read_text(errors="replace").removeprefix("gitdir:").strip()
+        link = worktree / read_pointer(link).removeprefix("gitdir: ")
     return link if (link / "HEAD").is_file() else None
 
 

@@ -9,11 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.smithy.worktrees import remotes
 from stoneforge.smithy.worktrees.checkouts import Checkout, is_whole, path_of
 from stoneforge.smithy.worktrees.repository import git_dir_of, git_for
 from stoneforge.storage.git import Git
+from stoneforge.storage.workspace import read_pointer
 
 if TYPE_CHECKING:
+    from stoneforge.quarry.config import Config
     from stoneforge.smithy.api import Smithy
     from stoneforge.smithy.jobs import Job
 
@@ -64,6 +68,27 @@ def is_work(checkout: Checkout, worktree: Path, path: str, *, untracked: bool) -
     parts, file = PurePosixPath(path).parts, worktree / path
     is_placeholder = parts[0] in _PLACEHOLDERS and file.is_file() and not file.stat().st_size
     return LITTER.isdisjoint(parts) and not is_placeholder
+
+
+async def base_of(git: Git, config: Config, job: Job, head: str, started: str | None) -> str:
+    """The newest commit of the target, present or past, that the branch holds."""
+    known = [name for name in (await remotes.known_base(git, config, job.target), started) if name]
+    # Either may be gone: the branch deleted, or the commit dropped and collected.
+    for names in (known, known[:1], known[1:]):
+        if (found := await git("merge-base", head, *names, check=False)).ok:
+            return found.text
+    raise StoneforgeError("GIT_ERROR", f"{job.branch} shares no history with {job.target}.")
+
+
+async def base_now(smithy: Smithy, job: Job, checkout: Checkout, head: str) -> str:
+    """The base of the worktree's files, which halfway through a merge is not that of its HEAD."""
+    path = path_of(smithy.workspace, job.id)
+    git_dir = git_dir_of(path)
+    if git_dir and checkout.base and read_pointer(git_dir / "MERGE_HEAD") == checkout.base:
+        return checkout.base
+    git = Git.confined(path) if git_dir else git_for(smithy.workspace)
+    config = await smithy.trusted() or smithy.quarry.config
+    return await base_of(git, config, job, head, checkout.base)
 
 
 async def leftovers(git: Git, checkout: Checkout) -> Leftovers:

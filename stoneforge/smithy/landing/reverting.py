@@ -1,0 +1,85 @@
+"""Taking a landed task back out, as a new task that goes through the queue like any other."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING
+
+from stoneforge.core.elements import Task, TaskStatus, TaskType
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.ids import new_id
+from stoneforge.smithy.assignments import orchestration
+from stoneforge.smithy.jobs import Job, Outcome, Phase, Report
+from stoneforge.smithy.landing import entries
+from stoneforge.smithy.landing.approval import protected_among
+from stoneforge.smithy.landing.entries import Entry
+from stoneforge.smithy.worktrees import remotes, repository
+from stoneforge.smithy.worktrees.checkouts import Checkout
+
+if TYPE_CHECKING:
+    from stoneforge.smithy.api import Smithy
+
+
+async def revert(smithy: Smithy, task_id: str, reason: str | None = None) -> Task:
+    config, git = await smithy.config(), repository.git_for(smithy.workspace)
+    task = await entries.owner_of(smithy, task_id)
+    landed = await smithy.records.get(Job, task.id)
+    target = (landed and landed.target) or orchestration(task).target_branch
+    target = target or await repository.default_target(git.directory, config)
+    tip = await remotes.fetched_base(git, config, target)
+    commit = await repository.landed_as(git, tip, task.id)
+    entry = await smithy.records.get(Entry, task.id)
+    if not commit and landed and landed.commit and entry and entry.pull:
+        commit = landed.commit if await git.contains(tip, landed.commit) else None
+    if not commit:
+        raise StoneforgeError("INVALID_STATUS", f"{target} has no commit of {task.id} to revert.")
+    for earlier in await smithy.quarry.list(Task, fields={"metadata.revertsCommit": commit}):
+        job = await smithy.records.get(Job, earlier.id)
+        if job and job.outcome is not Outcome.DROPPED:
+            raise StoneforgeError("ALREADY_EXISTS", f"{earlier.id} already reverts {task.id}.")
+
+    undoing = Task(
+        id=new_id(),
+        title=f"Revert: {task.title}"[:500],
+        status=TaskStatus.REVIEW,
+        task_type=TaskType.CHORE,
+        priority=1,
+        tags=("revert",),
+        metadata={"revertsTaskId": task.id, "revertsCommit": commit},
+    )
+    why = "\n\n".join(filter(None, (f"This reverts commit {commit}, of task {task.id}.", reason)))
+    message = f"{undoing.title}\n\n{why}"
+    # On top of the commit itself, so it cannot conflict here. The queue carries it to the tip.
+    signed = (await git("config --type=bool commit.gpgsign", check=False)).text == "true"
+    made = await git(
+        "commit-tree -S" if signed else "commit-tree",
+        f"{commit}^^{{tree}}",
+        options={"-p": commit},
+        stdin=message,
+        timeout=config.merge.hook_timeout,
+    )
+    branch, now = repository.branch_name(config, undoing), time.time()
+    await git("update-ref", f"refs/heads/{branch}", made.text, "")
+    protected = await protected_among(git, config, await git.changed(commit, made.text))
+    undoing = await smithy.quarry.create_task(undoing, description=why)
+    await smithy.records.put(
+        Job(
+            id=undoing.id,
+            phase=Phase.SUBMITTED,
+            target=target,
+            branch=branch,
+            report=Report(),
+            created_at=now,
+        ),
+        Checkout(id=undoing.id, base=commit),
+        Entry(
+            id=undoing.id,
+            target=target,
+            head=made.text,
+            base=commit,
+            message=message,
+            protected=protected,
+            queued_at=now,
+        ),
+    )
+    return undoing
