@@ -2,11 +2,15 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import os
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Coroutine, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from stoneforge.smithy.processes import Tree, read_bounded, to_completion
 from stoneforge.smithy.providers.session import (
@@ -14,9 +18,9 @@ from stoneforge.smithy.providers.session import (
     Failed,
     FailureKind,
     Host,
-    PermissionAnswer,
-    PermissionRequest,
     SessionSpec,
+    ToolUse,
+    Usage,
 )
 
 log = logging.getLogger(__name__)
@@ -37,6 +41,15 @@ def one_line(text: str, limit: int = 160) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def tool_use(call_id: str, name: str, arguments: object) -> ToolUse:
+    """Summed up by the argument that says most, in any agent's spelling."""
+    telling = "command file_path filePath path pattern url query title description summary id"
+    given = arguments if isinstance(arguments, dict) else {}
+    summary = next((str(given[key]) for key in telling.split() if given.get(key)), "")
+    detail = clip(json.dumps(arguments, ensure_ascii=False)) if arguments else ""
+    return ToolUse(call_id, name, one_line(summary), detail)
+
+
 def find_program(program: str, spec: SessionSpec) -> str | None:
     """A name is looked up on the session's PATH; a relative path, in its directory."""
     program = os.path.expanduser(program)
@@ -55,6 +68,20 @@ def missing_program(program: str, spec: SessionSpec, install: str | None = None)
     )
 
 
+async def first_of(*waits: Awaitable[object]) -> None:
+    """Wait until one ends, cancel the rest, and raise what the first of them raised."""
+    tasks = [asyncio.ensure_future(each) for each in waits]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in tasks:
+        if task in done:
+            task.result()
+
+
 class SessionFailure(Exception):
     """Raised inside a session to end it with this event."""
 
@@ -69,19 +96,29 @@ class BaseSession(ABC):
         self.spec, self.host = spec, host
         self._tree: Tree | None = None
         self._stderr: asyncio.Task[str] | None = None
+        self._scratch: Path | None = None
+        self._spent = 0.0
         self._over = False
         self._closing: asyncio.Task[None] | None = None
-        self._task = asyncio.create_task(self._supervise())
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.in_background(self.run())
 
     @abstractmethod
     async def run(self) -> None:
         """Start the agent and serve it, until this is cancelled or the agent can do no more."""
 
-    async def wind_down(self) -> None:  # noqa: B027
-        """Last words with a live agent."""
-
-    async def tidy(self) -> None:  # noqa: B027
+    def tidy(self) -> None:  # noqa: B027
         """Remove what the agent's processes, now gone, have left behind."""
+
+    @property
+    def closing(self) -> bool:
+        return self._closing is not None
+
+    @property
+    def scratch(self) -> Path:
+        """A temporary directory that lasts as long as the session."""
+        self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="sf-")).resolve()
+        return self._scratch
 
     async def spawn(
         self, argv: Sequence[str], env: Mapping[str, str], *, separate_stderr: bool = True
@@ -95,8 +132,14 @@ class BaseSession(ABC):
         return self._tree
 
     def emit(self, event: Event) -> None:
-        if not self._over:
-            self.host.emit(event)
+        if self._over:
+            return
+        self.host.emit(event)
+        if isinstance(event, Usage) and event.cost_usd and self.spec.max_usd is not None:
+            self._spent += event.cost_usd
+            if self._spent >= self.spec.max_usd:
+                message = f"Spent ${self._spent:.2f}, and ${self.spec.max_usd:.2f} was left."
+                self.fail(Failed(FailureKind.BUDGET, message))
 
     def fail(self, failed: Failed) -> None:
         """Report the first failure, and stop the agent before it retries or spends any more."""
@@ -104,14 +147,6 @@ class BaseSession(ABC):
             self.emit(failed)
             self._over = True
             self._closing = asyncio.create_task(self._close())
-
-    async def ask(self, request: PermissionRequest) -> PermissionAnswer:
-        confinement = self.spec.confinement
-        if request.rule in confinement.allowed_rules:
-            return PermissionAnswer(True)
-        if confinement.unrestricted and not self.spec.read_only:
-            return PermissionAnswer(True)
-        return await self.host.ask_permission(request)
 
     async def crashed(self) -> Failed:
         """Describe an agent that stopped talking to us."""
@@ -125,10 +160,18 @@ class BaseSession(ABC):
         message = f"{self.spec.provider.name} {how}" + (f": {said}" if said else ".")
         return Failed(FailureKind.CRASH, message)
 
-    async def _supervise(self) -> None:
+    def in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run it until the session closes. If it raises, the session fails."""
+        task = asyncio.create_task(self._supervise(work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: work.close())  # It may be cancelled before it starts.
+        return task
+
+    async def _supervise(self, work: Awaitable[None]) -> None:
         name = self.spec.provider.name
         try:
-            await self.run()
+            await work
         except SessionFailure as failure:
             self.fail(failure.failed)
         except Exception as error:
@@ -145,12 +188,12 @@ class BaseSession(ABC):
         await to_completion(self._closing)
 
     async def _close(self) -> None:
-        if not self._over and not self._task.done():
-            with contextlib.suppress(Exception):
-                await asyncio.wait_for(self.wind_down(), 2)
         self._over = True
-        self._task.cancel()
+        for task in self._tasks:
+            task.cancel()
         if self._tree:
             await self._tree.end()
-        await asyncio.wait([self._task])
-        await self.tidy()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.to_thread(self.tidy)
+        if self._scratch:
+            await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)

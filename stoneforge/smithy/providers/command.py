@@ -8,6 +8,7 @@ from stoneforge.smithy.providers.base import (
     BaseSession,
     SessionFailure,
     find_program,
+    first_of,
     missing_program,
 )
 from stoneforge.smithy.providers.session import (
@@ -55,9 +56,7 @@ class CommandSession(BaseSession):
         tree.stdin.close()
         async with asyncio.TaskGroup() as group:
             output = group.create_task(self._relay(tree))
-            ends = [group.create_task(tree.exited()), group.create_task(self._interrupted.wait())]
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            ends[1].cancel()
+            await first_of(tree.exited(), self._interrupted.wait())
             await tree.end()
         last_words = output.result().strip()
         if self._interrupted.is_set() or await tree.exited() == 0:

@@ -79,6 +79,11 @@ class SessionSpec(Struct, frozen=True, kw_only=True, rename="camel"):
     confinement: Confinement = Confinement()
     max_usd: float | None = None  # What this session may still spend.
 
+    @property
+    def sandboxed(self) -> bool:
+        lifted = self.confinement.unrestricted and not self.read_only
+        return self.provider.has_sandbox and self.confinement.sandbox and not lifted
+
 
 class _Event(Struct, frozen=True, rename="camel", omit_defaults=True, tag_field="type"):
     pass

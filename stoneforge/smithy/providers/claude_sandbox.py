@@ -1,0 +1,93 @@
+"""Claude Code's settings for a confined session, and the litter that its sandbox leaves."""
+
+import contextlib
+import os
+import re
+import stat
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from stoneforge.smithy.providers.confinement import Paths
+from stoneforge.smithy.providers.session import SessionSpec
+
+# On Linux the sandbox guards these names by mounting over them, and creates those that are missing.
+PLACEHOLDERS = [
+    *[".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"],
+    *[".ripgreprc", ".vscode", ".zprofile", ".zshrc"],
+]
+
+# These wait for someone at a terminal, or would move or outlive the session.
+UNATTENDED = [
+    *["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"],
+    *["CronCreate", "CronDelete", "CronList", "ScheduleWakeup"],
+]
+EDITING_TOOLS = ["Edit", "Write", "NotebookEdit"]
+
+
+def _rule(tool: str, path: str) -> str:
+    """A path in a rule is a gitignore pattern between parentheses, and // is the root."""
+    pattern = re.sub(r"[*?\[]", r"[\g<0>]", Path(path).as_posix().lstrip("/"))
+    return tool + "(//" + re.sub(r"[()]", r"\\\g<0>", pattern) + "/**)"
+
+
+def settings_for(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
+    """Laid over the user's own settings, whose lists are kept."""
+    allow = [f"mcp__sf__{tool.name}" for tool in spec.tools]
+    deny = UNATTENDED + [_rule(tool, path) for path in paths.denied for tool in ("Read", "Edit")]
+    if spec.read_only:
+        deny += EDITING_TOOLS
+    sandbox: dict[str, Any] = {"enabled": False}
+    if spec.sandboxed:
+        # Without this rule, loops and heredocs ask even in the sandbox. Leaving it still asks.
+        allow.append("Bash")
+        sandbox = {
+            "enabled": True,
+            "failIfUnavailable": True,
+            "autoAllowBashIfSandboxed": True,
+            "allowUnsandboxedCommands": not spec.read_only,
+            "network": {"allowedDomains": spec.confinement.domains, "allowLocalBinding": True},
+            "filesystem": {
+                "allowWrite": paths.writable,
+                "denyWrite": paths.read_only + paths.denied,
+                "denyRead": paths.denied,
+            },
+        }
+    return {"permissions": {"allow": allow, "deny": deny}, "sandbox": sandbox}
+
+
+def hide_placeholders(spec: SessionSpec, scratch: Path) -> dict[str, str]:
+    """An environment in which `git add -A` passes over the placeholders, where it would fail.
+
+    `.git/info/exclude` would hide these names in the user's own checkout too.
+    """
+    asked = ["git", "config", "--path", "--get", "core.excludesFile"]
+    configured = subprocess.run(asked, cwd=spec.cwd, capture_output=True).stdout.strip()
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    theirs = Path(spec.cwd, os.fsdecode(configured)) if configured else default
+    # A real folder, such as a tracked .vscode, gets no placeholder: new files in it must show.
+    ours = "".join(f"\n/{name}\n!/{name}/" for name in [*PLACEHOLDERS, ".claude/*"]) + "\n"
+    excludes = scratch / "git-excludes"
+    excludes.write_bytes(ours.encode() + (theirs.read_bytes() if theirs.is_file() else b""))
+    count = int({**os.environ, **spec.env}.get("GIT_CONFIG_COUNT") or 0)
+    return {
+        "GIT_CONFIG_COUNT": str(count + 1),
+        f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
+        f"GIT_CONFIG_VALUE_{count}": str(excludes),
+    }
+
+
+def remove_placeholders(cwd: str, git_common_dir: str | None) -> None:
+    """Clean up after a sandbox that was killed. Its `config.lock` would block `git config`.
+
+    A placeholder is an empty file that nobody may write, which neither git nor an editor makes.
+    """
+    root = Path(cwd)
+    candidates = [*(root / name for name in PLACEHOLDERS), *root.glob(".claude/*")]
+    if git_common_dir:
+        candidates.append(Path(git_common_dir, "config.lock"))
+    for path in candidates:
+        with contextlib.suppress(OSError):
+            status = path.lstat()
+            if stat.S_ISREG(status.st_mode) and not status.st_size and not status.st_mode & 0o222:
+                path.unlink()

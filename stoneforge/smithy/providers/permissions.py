@@ -1,0 +1,43 @@
+"""Permission requests, worded alike for every agent.
+
+A rule is what one "always" covers, so it is narrow: one exact command, one file, one host.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+
+from stoneforge.smithy.providers.base import clip, one_line
+from stoneforge.smithy.providers.session import PermissionRequest
+
+
+def to_run(command: str, reason: str = "") -> PermissionRequest:
+    # The command is never cut short: the human must see all that they allow.
+    detail = f"{command}\n\n{reason}".strip()
+    summary = one_line(f"Run without a sandbox: {command}")
+    return PermissionRequest("shell", summary, detail, f"shell({command.strip()})")
+
+
+def to_touch(verb: str, paths: Sequence[str], cwd: str, change: str = "") -> PermissionRequest:
+    """A file in the worktree is named relative to it, so that the rule holds for later tasks."""
+    root = os.path.realpath(cwd) + os.sep
+    real = sorted({os.path.realpath(os.path.join(cwd, path)).removeprefix(root) for path in paths})
+    named = ", ".join(real)
+    summary = one_line(f"{verb.capitalize()} {named}")
+    return PermissionRequest(
+        verb, summary, f"{named}\n\n{clip(change)}".strip(), f"{verb}({named})"
+    )
+
+
+def to_reach(host: str, detail: str = "") -> PermissionRequest:
+    return PermissionRequest("network", one_line(f"Connect to {host}"), detail, f"network({host})")
+
+
+def to_use(tool: str, arguments: object) -> PermissionRequest:
+    detail = clip(json.dumps(arguments, ensure_ascii=False, indent=2))
+    return PermissionRequest(tool, one_line(f"Use {tool}"), detail, f"tool({tool})")
+
+
+def refusal(reason: str) -> str:
+    """What the agent is told."""
+    return f"Permission was denied. {reason}".strip()

@@ -1,0 +1,1 @@
+from tests.agents.harness import model  # noqa: F401
