@@ -11,6 +11,7 @@ from stoneforge.quarry.changes import Change
 from stoneforge.smithy import registry
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.assignments import assignments, orchestration, original_of
+from stoneforge.smithy.jobs import Value
 from stoneforge.smithy.switches import daemon
 from stoneforge.smithy.worktrees.repository import default_target
 from stoneforge.storage.records import Record, Transaction
@@ -24,20 +25,32 @@ _PRESENT = """status IN ('open', 'in_progress') AND id NOT IN (
         AND edges.type = 'parent-child')"""
 
 
+class Terms(Value, frozen=True, kw_only=True):
+    """How the human wants a task done, where that is not the usual way."""
+
+    forced: bool = False
+    """Start though another clone has it, or its base lacks a blocker's change."""
+    chore: bool = False
+    branch: str | None = None
+    instructions: str | None = None
+
+
 class Acceptance(Record, frozen=True, kw_only=True):
     digest: str
     target: str
     auto: bool = False
     """Accepted by auto-dispatch, and forgotten when that is turned off."""
-    forced: bool = False
-    """To be started though another clone has it, or its base lacks a blocker's change."""
     disputed: bool = False
     """Someone else has changed the text since, so the human's own edits no longer renew it."""
-    chore: bool = False
+    terms: Terms = Terms()
 
     @property
     def scope(self) -> str:
         return AUTO if self.auto else CHOSEN
+
+
+class Arrival(Record, frozen=True, kw_only=True):
+    """An open task that came through git while auto-dispatch was on, and awaits an accept."""
 
 
 async def current_target(smithy: Smithy) -> str:
@@ -51,7 +64,8 @@ async def drafted(
     """Acceptances of the tasks as they read now, for the caller to store."""
     texts = await assignments(smithy.quarry, tasks)
     return [
-        Acceptance(id=id, digest=text.digest, target=target, auto=auto) for id, text in texts.items()
+        Acceptance(id=id, digest=text.digest, target=target, auto=auto)
+        for id, text in texts.items()
     ]
 
 
@@ -60,16 +74,16 @@ async def accept(
     tasks: Sequence[Task],
     *,
     target: str | None = None,
-    forced: bool = False,
-    chore: bool = False,
+    terms: Terms | None = None,
 ) -> None:
-    """Accept these tasks and nothing else. One accepted before keeps its target."""
+    """Accept these tasks and nothing else. One accepted before keeps its target and terms."""
     fresh = await drafted(smithy, tasks, target or await current_target(smithy))
     async with smithy.records.write() as tx:
         known = await tx.many(Acceptance, (task.id for task in tasks))
+        await tx.delete(Arrival, *(task.id for task in tasks))
         for acceptance in fresh:
-            kept = target or known.get(acceptance.id, acceptance).target
-            await tx.put(replace(acceptance, target=kept, forced=forced, chore=chore))
+            old = known.get(acceptance.id, acceptance)
+            await tx.put(replace(acceptance, target=target or old.target, terms=terms or old.terms))
 
 
 def claimed_elsewhere(smithy: Smithy, task: Task) -> bool:
@@ -100,10 +114,13 @@ async def turn_auto_on(smithy: Smithy, tasks: Sequence[Task]) -> None:
     fresh = await drafted(smithy, tasks, target, auto=True)
     async with smithy.records.write() as tx:
         known = await tx.many(Acceptance, (task.id for task in tasks))
+        await tx.delete(Arrival, *(task.id for task in tasks))
         await tx.put(
             replace(await daemon(tx), auto=True, target=target),
             *(
-                replace(known[new.id], digest=new.digest, disputed=False) if new.id in known else new
+                replace(known[new.id], digest=new.digest, disputed=False)
+                if new.id in known
+                else new
                 for new in fresh
             ),
         )
@@ -114,6 +131,7 @@ async def turn_auto_off(smithy: Smithy) -> None:
     async with smithy.records.write() as tx:
         await tx.put(replace(await daemon(tx), auto=False))
         await tx.delete(Acceptance, *(each.id for each in await tx.all(Acceptance, AUTO)))
+        await tx.delete(Arrival, *(each.id for each in await tx.all(Arrival)))
 
 
 async def follow(
@@ -125,12 +143,15 @@ async def follow(
     touched: set[str] = set()
     disputed: set[str] = set()
     activated: set[str] = set()
+    overruled: set[str] = set()
     for change in changes:
         tasks = [change.id] if change.type == "task" else described.get(change.id, [])
         by_human = change.local and change.actor not in agents
         touched.update(tasks)
-        if not by_human and (not change.local or _TEXT_FIELDS.intersection(change.fields)):
+        reworded = change.created or _TEXT_FIELDS.intersection(change.fields)
+        if not by_human and (reworded or not change.local):
             disputed.update(tasks)
+            overruled.update(activated.intersection(tasks))
         if by_human and (change.created or {"status", "assignee"}.intersection(change.fields)):
             activated.add(change.id)
 
@@ -146,16 +167,22 @@ async def follow(
             await tx.put(replace(old, digest=text.digest, disputed=False))
 
     switch = await daemon(tx)
-    if switch.auto and activated:
-        opened = await _opened(smithy, activated, agents)
-        accepted = await tx.many(Acceptance, opened)
-        fresh = [task for id, task in opened.items() if id not in accepted and id not in disputed]
-        if fresh:
-            try:
-                target = await current_target(smithy)
-            except StoneforgeError:  # No branch is checked out just now, as in a rebase.
-                target = switch.target or ""
-            await tx.put(*await drafted(smithy, fresh, target, auto=True))
+    if not switch.auto:
+        return
+    foreign = {change.id for change in changes if change.type == "task" and not change.local}
+    arrived = foreign | (await tx.many(Arrival, touched)).keys()
+    opened = await _opened(smithy, activated | arrived, agents)
+    unaccepted = opened.keys() - (await tx.many(Acceptance, opened)).keys()
+    # Activating a task accepts it, but not a text that came later, unseen.
+    waiting = unaccepted & ((arrived - activated) | overruled)
+    await tx.delete(Arrival, *arrived - waiting)
+    await tx.put(*(Arrival(id=id) for id in waiting))
+    if fresh := [opened[id] for id in unaccepted - waiting]:
+        try:
+            target = await current_target(smithy)
+        except StoneforgeError:  # No branch is checked out just now, as in a rebase.
+            target = switch.target or ""
+        await tx.put(*await drafted(smithy, fresh, target, auto=True))
 
 
 async def _described(smithy: Smithy, documents: set[str]) -> dict[str, list[str]]:

@@ -26,6 +26,7 @@ class Smithy:
         """Whether this process leads, or waits to."""
         self._subscribers: set[asyncio.Event] = set()
         self._watching: asyncio.Task[None] | None = None
+        self._branches: set[str] = set()
 
     @classmethod
     @asynccontextmanager
@@ -72,8 +73,8 @@ class Smithy:
 
     @contextmanager
     def subscribe(self) -> Iterator[asyncio.Event]:
-        """An event that is set when any process changes the store, the runtime data, the
-        configuration or a branch. Clear it before you look, not after."""
+        """An event that is set when any process changes the store, the runtime data or the
+        configuration. Clear it before you look, not after."""
         changed = asyncio.Event()
         self._subscribers.add(changed)
         self._watching = self._watching or asyncio.create_task(self._watch())
@@ -82,11 +83,21 @@ class Smithy:
         finally:
             self._subscribers.discard(changed)
 
+    def watch_branch(self, name: str) -> None:
+        """From now on, subscribers also wake when this branch moves."""
+        if name not in self._branches:
+            self._branches.add(name)
+            if self._watching:
+                self._watching.cancel()
+                self._watching = asyncio.create_task(self._watch(after=self._watching))
+
     def wake(self) -> None:
         for subscriber in self._subscribers:
             subscriber.set()
 
-    async def _watch(self) -> None:
+    async def _watch(self, after: asyncio.Task[None] | None = None) -> None:
+        if after:
+            await asyncio.wait([after])
         await asyncio.to_thread(importlib.import_module, "stoneforge.storage.watch")
         from stoneforge.smithy.worktrees.repository import ref_paths
         from stoneforge.storage.watch import Watcher, store_paths
@@ -94,7 +105,7 @@ class Smithy:
         workspace = self.workspace
         paths: list[Path] = [
             *store_paths(workspace),
-            *(ref_paths(workspace) if workspace.git_dir else ()),
+            *(ref_paths(workspace, self._branches) if self._branches else ()),
             self.records.bell,
             workspace.config_file,
             workspace.local_config_file,

@@ -2,12 +2,13 @@
 
 import contextlib
 import itertools
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 
 from stoneforge.core.elements import Entity, EntityType
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.quarry import entities
 from stoneforge.quarry.api import Quarry
 from stoneforge.smithy.roles import Agent, AgentRole, Pool, Profile, WorkerMode
 from stoneforge.smithy.trust.consent import Grant
@@ -47,13 +48,19 @@ async def find_agent(quarry: Quarry, reference: str) -> Agent:
     raise StoneforgeError("NOT_FOUND", f"There is no agent {reference}. See `sf agent list`.")
 
 
-async def register(quarry: Quarry, name: str, profile: Profile, **fields: Any) -> Agent:
-    async with quarry.write() as batch:
-        if await quarry.named(Entity, name):
-            raise StoneforgeError("DUPLICATE_NAME", f"The name {name} is taken.")
-        metadata = {"agent": msgspec.to_builtins(profile)}
-        entity = Entity(name=name, entity_type=EntityType.AGENT, metadata=metadata, **fields)
-        return await find_agent(quarry, (await batch.create(entity)).id)
+async def register(
+    quarry: Quarry,
+    name: str,
+    profile: Profile,
+    *,
+    tags: Sequence[str] = (),
+    reports_to: str | None = None,
+) -> Agent:
+    metadata = {"agent": msgspec.json.decode(msgspec.json.encode(profile))}
+    entity = await entities.register(
+        quarry, name, EntityType.AGENT, metadata=metadata, tags=tags, reports_to=reports_to
+    )
+    return await find_agent(quarry, entity.id)
 
 
 async def amend(quarry: Quarry, agent: Agent, **profile: object) -> Agent:

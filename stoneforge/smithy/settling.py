@@ -65,6 +65,7 @@ async def settle(smithy: Smithy, id: str) -> None:
         await lifecycle.remove(smithy, job)
     async with smithy.records.write() as tx:
         if await tx.get(Job, id) == job:
+            await tx.delete(Job, id)  # Stored anew, so that jobs are in the order of their ends.
             await tx.put(replace(job, settled=True, notes=()))
             await tx.delete(Acceptance, id)
             await tx.delete(Wanted, id)
@@ -93,7 +94,9 @@ def _closing(smithy: Smithy, job: Job, task: Task) -> dict[str, Any]:
         "mergeCommitHash": job.commit,
         "completionSummary": (job.report and job.report.summary[:1000]) or None,
     }
-    reason = f"Landed on {job.target} as {(job.commit or '')[:10]}" if landed else "Nothing to change"
+    reason = (
+        f"Landed on {job.target} as {(job.commit or '')[:10]}" if landed else "Nothing to change"
+    )
     return {
         "status": TaskStatus.CLOSED,
         "close_reason": job.close_reason or reason,

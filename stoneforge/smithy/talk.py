@@ -5,6 +5,7 @@ import time
 from msgspec.structs import replace
 
 from stoneforge.core.ids import random_token
+from stoneforge.quarry.inbox import InboxStatus
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.jobs import ACTIVE, Duty, Job, Note, Phase, told
 from stoneforge.smithy.registry import find_agent
@@ -41,6 +42,8 @@ async def wake(
         before = job
         job = Job(id=agent.id, duty=Duty.TALK, agent=agent.id, pinned=True, created_at=time.time())
         job = replace(job, directory=directory, wakes=before.wakes + 1 if before else 1)
+        if before:  # Its last session may not have quite ended.
+            job = replace(job, claim=before.claim, session=before.session)
         remembers = (
             agent.agent_role is AgentRole.DIRECTOR or agent.worker_mode is WorkerMode.PERSISTENT
         )
@@ -66,3 +69,8 @@ async def deliver(tx: Transaction, agent: Agent, news: Note, *, by_human: bool) 
     job = told(max(own, key=lambda each: each.phase is Phase.WORKING), news)
     await tx.put(job)
     return job
+
+
+async def mark_read(smithy: Smithy, agent: str, messages: list[str]) -> None:
+    """A message to an agent stays unread until it is part of the agent's conversation."""
+    await smithy.quarry.inbox.mark(agent, messages, InboxStatus.READ)

@@ -12,7 +12,6 @@ from typing import Any, Self, TypeVar
 
 import aiosqlite
 import msgspec
-from filelock import AsyncFileLock
 
 from stoneforge.core.errors import StoneforgeError
 
@@ -27,6 +26,7 @@ CREATE TABLE IF NOT EXISTS records (
     UNIQUE (kind, id)
 );
 CREATE INDEX IF NOT EXISTS records_by_scope ON records (kind, scope);
+CREATE INDEX IF NOT EXISTS records_by_age ON records (kind);
 PRAGMA user_version = {FORMAT};
 """
 
@@ -75,6 +75,11 @@ class Reader:
         clause = "AND scope = ? " * len(scoped) + "ORDER BY rowid DESC LIMIT ?"
         return (await self._select(kind, clause, *scoped, last))[::-1]
 
+    async def count(self, kind: type[Record]) -> int:
+        sql = "SELECT count(*) FROM records WHERE kind = ?"
+        [(count,)] = await self._db.execute_fetchall(sql, (kind.__name__,))
+        return int(count)
+
 
 class Transaction(Reader):
     """Reads and writes that no other process or task can interleave with."""
@@ -116,6 +121,8 @@ class Records(Reader):
             try:
                 [(version,)] = await writes.execute_fetchall("PRAGMA user_version")
                 if version == 0:
+                    from filelock import AsyncFileLock
+
                     # Switching to WAL ignores the busy timeout, so first openers take turns.
                     async with AsyncFileLock(directory / "runtime.lock"):
                         await writes.executescript(_SCHEMA)

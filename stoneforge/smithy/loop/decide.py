@@ -54,6 +54,8 @@ def decide(state: State, now: float) -> Decision:
 def _reason_to_stop(state: State, job: Job, subject: Subject) -> str | None:
     if job.hold and job.hold.kind is not HoldKind.QUESTION:
         return job.hold.reason  # An agent that has asked a question ends its turn by itself.
+    if job.handing_off:
+        return "Handed off"
     if job.report:
         return subject.withdrawn  # It is only saying goodbye.
     overrun = job_overrun(job, state.limits.task) or day_overrun(state.day, state.limits.day)
@@ -89,7 +91,9 @@ def _obstacle(state: State, job: Job | None, subject: Subject, now: float) -> Wa
     if subject.obstacle:
         return subject.obstacle
     if now < state.sleep_until:
-        return Wait(Cause.TIME, f"Dispatch sleeps until {clock(state.sleep_until)}", state.sleep_until)
+        return Wait(
+            Cause.TIME, f"Dispatch sleeps until {clock(state.sleep_until)}", state.sleep_until
+        )
     if overrun := day_overrun(state.day, state.limits.day):
         return Wait(Cause.DAY_BUDGET, f"Today's budget is gone: {overrun}", next_midnight(now))
     if job and now < job.not_before:

@@ -2,10 +2,13 @@
 
 from enum import StrEnum
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.ids import random_token
+from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.jobs import HoldKind, Job, Note, told
+from stoneforge.smithy.providers.session import PermissionAnswer, PermissionRequest
 from stoneforge.storage.records import Record, Records
 
 
@@ -33,6 +36,33 @@ class Permission(Record, frozen=True, kw_only=True):
 
 class AllowedRule(Record, frozen=True, kw_only=True):
     """Requests under the rule that is the id need no asking."""
+
+
+async def ask(smithy: Smithy, job: str, request: PermissionRequest) -> PermissionAnswer:
+    """Wait for the human. If this is cancelled the request stays, to be parked."""
+    records = smithy.records
+    asked = Permission(id=f"ask-{random_token()}", job=job, **asdict(request))
+    with smithy.subscribe() as changed:
+        async with records.write() as tx:
+            earlier = [
+                each
+                for each in await tx.all(Permission, job)
+                if each.parked and (each.rule, each.summary) == (asked.rule, asked.summary)
+            ]
+            asked = replace(earlier[0], parked=False) if earlier else asked
+            if not await tx.get(AllowedRule, asked.rule):
+                await tx.put(asked)
+        while True:
+            changed.clear()
+            now = await records.get(Permission, asked.id)
+            allowed = await records.get(AllowedRule, asked.rule) is not None
+            if now is None or now.verdict or allowed:
+                break
+            await changed.wait()
+    await records.delete(Permission, asked.id)
+    if now and now.verdict:
+        return PermissionAnswer(now.verdict is not Verdict.DENY, now.reason)
+    return PermissionAnswer(allowed)
 
 
 async def answer(records: Records, id: str, verdict: Verdict, reason: str = "") -> Permission:

@@ -8,7 +8,14 @@ from typing import Literal
 import msgspec
 
 from stoneforge.smithy.jobs import Spend, Value
-from stoneforge.smithy.providers.session import Event, Failed, Text, ToolUse
+from stoneforge.smithy.providers.session import (
+    Event,
+    Failed,
+    QuotaWarning,
+    Text,
+    ToolResult,
+    ToolUse,
+)
 from stoneforge.storage.records import Record
 
 MAX_BYTES = 100 * 1024 * 1024
@@ -114,4 +121,22 @@ def latest_activity(path: Path) -> str:
                 return f"{name} {summary}".strip()[:200]
             case Text(text=text) | Said(kind="remark", text=text) if text.strip():
                 return text.strip().splitlines()[-1][:200]
+    return ""
+
+
+def plain_text(event: Event | Said) -> str:
+    """An entry for a terminal or a log. Bookkeeping gives nothing."""
+    match event:
+        case Said(kind="prompt", text=text):
+            return "\n".join(f"> {line}".rstrip() for line in text.splitlines()) + "\n"
+        case Said(text=text):
+            return f"-- {text}"
+        case Text(text=text):
+            return text.rstrip()
+        case ToolUse(name=name, summary=summary):
+            return f"* {name} {summary}".rstrip()
+        case ToolResult(text=text, is_error=True):
+            return f"  failed: {text.strip().partition(chr(10))[0][:200]}"
+        case Failed(message=message) | QuotaWarning(message=message):
+            return f"-- {message}"
     return ""

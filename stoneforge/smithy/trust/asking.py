@@ -145,7 +145,9 @@ def _proposal(smithy: Smithy, config: Config) -> Proposal:
 def _with(config: Config, proposal: Proposal) -> Config:
     return replace(
         config,
-        merge=replace(config.merge, test_command=proposal.test_command or config.merge.test_command),
+        merge=replace(
+            config.merge, test_command=proposal.test_command or config.merge.test_command
+        ),
         worktree=replace(config.worktree, setup=proposal.setup or config.worktree.setup),
         sandbox=replace(config.sandbox, domains=proposal.domains or config.sandbox.domains),
     )

@@ -1,0 +1,113 @@
+import textwrap
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import asdict
+
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.operations.context import Context
+from stoneforge.operations.table import Params, operation
+from stoneforge.smithy import spending
+from stoneforge.smithy.acceptance import current_target
+from stoneforge.smithy.attention.items import Item
+from stoneforge.smithy.overview import Activity, Overview, Stage, landed, overview
+from stoneforge.storage.records import Record
+
+LISTED = 10
+
+
+class Looked(Record, frozen=True, kw_only=True):
+    """When the human last asked."""
+
+    id: str = "status"
+    at: float
+
+
+class Status(Overview, frozen=True, kw_only=True):
+    target: str | None
+    """Where a task accepted now would land."""
+    landed_since_last_look: tuple[Activity, ...]
+    ready: int
+    blocked: int
+    unshared: str | None
+    """What of the store other clones cannot see yet."""
+
+
+class ShowStatus(Params):
+    peek: Annotated[bool, Meta(description="Do not count this as having looked.")] = False
+
+
+def item_lines(item: Item) -> Iterator[str]:
+    yield f"  [{item.kind}] {' '.join(filter(None, (item.task, item.title)))}"
+    why = item.why.strip().splitlines()
+    yield textwrap.indent("\n".join(why[:8] + ["…"] * (len(why) > 8)), " " * 6)
+    yield f"      → {item.todo}"
+
+
+def _section(heading: str, rows: tuple[Activity, ...], total: int | None = None) -> Iterator[str]:
+    if rows:
+        total = total or len(rows)
+        yield f"\n{heading} ({total})"
+        for row in rows[:LISTED] if heading != "Working" else rows:
+            agent = row.agent if row.stage is Stage.WORKING else None
+            about = ", ".join(filter(None, (agent, spending.describe(row.spend))))
+            title = f"  {row.id} {' '.join(row.title.split())}" + (f" ({about})" if about else "")
+            yield f"{title}\n      {row.detail.partition(chr(10))[0]}"
+        if total > LISTED and heading != "Working":
+            yield f"  and {total - min(LISTED, len(rows))} more"
+
+
+def _readable(status: Status) -> str:
+    loop = f"The loop runs in {status.leader.host}" if status.leader else "No loop is running"
+    if not status.leader and status.moving:
+        loop += " (sf run --resume goes on with the work)"
+    lines = [f"{loop}. Auto-dispatch is {'on' if status.auto else 'off'}."]
+    lines.append(
+        f"\nNeeds you ({len(status.needs_you)})" if status.needs_you else "\nNothing needs you."
+    )
+    lines += [line for item in status.needs_you for line in item_lines(item)]
+    listed = {item.task for item in status.needs_you}
+    waiting = tuple(row for row in status.waiting if row.id not in listed)
+    unlisted = status.not_begun - sum(row.branch is None for row in status.waiting)
+    lines += _section("Working", status.working)
+    lines += _section("In the merge queue", tuple(r for r in status.queued if r.id not in listed))
+    lines += _section("Waiting", waiting, len(waiting) + max(unlisted, 0))
+    lines += _section("Landed since you last looked", status.landed_since_last_look)
+    today = spending.describe(status.today) or "$0.00"
+    lines.append(
+        f"\n{status.ready:,} ready, {status.blocked:,} blocked. "
+        f"Spent today: {today} of ${status.day_budget_usd:,.0f}."
+    )
+    return "\n".join([*lines, *filter(None, [status.unshared])])
+
+
+@operation("status", say=_readable)
+async def status(ctx: Context, params: ShowStatus) -> Status:
+    """Show what needs you, what is working, what has landed, and what is not yet shared."""
+    smithy, now = await ctx.smithy(), time.time()
+    found = await overview(smithy)
+    looked = await smithy.records.get(Looked, "status")
+    since = looked.at if looked else 0.0
+    fresh = any((row.since or 0) > since for row in found.landed)
+    news = await landed(smithy, 1000, since) if fresh else []
+    if news and not params.peek:
+        await smithy.records.put(Looked(at=now))
+    try:
+        target = await current_target(smithy)
+    except StoneforgeError:
+        target = None
+    counts = await ctx.quarry.counts()
+    return Status(
+        **asdict(found),
+        target=target,
+        landed_since_last_look=tuple(news),
+        ready=counts.ready,
+        blocked=counts.blocked,
+        unshared=None if params.peek else await _unshared(ctx),
+    )
+
+
+async def _unshared(ctx: Context) -> str | None:
+    return None
