@@ -42,7 +42,7 @@ def json_names(kind: type[Struct]) -> dict[str, str]:
     return dict(zip(kind.__struct_fields__, kind.__struct_encode_fields__, strict=True))
 
 
-def to_record(value: Element | Edge) -> Record:
+def to_record(value: Element | Edge | Record) -> Record:
     try:
         record: Record = msgspec.json.decode(msgspec.json.encode(value))
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:

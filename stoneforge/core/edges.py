@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from stoneforge.core.errors import StoneforgeError
-from stoneforge.core.timestamps import ALWAYS, NEVER, Timestamp
+from stoneforge.core.timestamps import ALWAYS, NEVER, Timestamp, to_datetime
 
 
 class EdgeType(StrEnum):
@@ -57,6 +57,9 @@ class _Gate(
 
 class TimerGate(_Gate, frozen=True, kw_only=True, tag="timer"):
     wait_until: Timestamp
+
+    def __post_init__(self) -> None:
+        to_datetime(self.wait_until)
 
 
 class ApprovalGate(_Gate, frozen=True, kw_only=True, tag="approval"):

@@ -118,7 +118,7 @@ def _check_field(kind: str, key: str, value: Any) -> None:
             if not re.fullmatch(r"[a-zA-Z0-9_:-]{1,100}", tag):
                 raise StoneforgeError(
                     "INVALID_TAG",
-                    f"{tag[:100]!r} is not a valid tag: use up to 100 of a-z, A-Z, 0-9, _, : and -.",
+                    f"{tag[:100]!r} is not a tag: use up to 100 of a-z, A-Z, 0-9, _, : and -.",
                 )
     elif key == "metadata":
         if len(msgspec.json.encode(value)) > MAX_METADATA_BYTES:

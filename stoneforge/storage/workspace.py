@@ -19,7 +19,6 @@ class Workspace(Struct, frozen=True):
     checkout: Path | None = None
     git_dir: Path | None = None
     git_common_dir: Path | None = None
-    cache_override: Path | None = None
 
     @property
     def directory(self) -> Path:
@@ -43,11 +42,7 @@ class Workspace(Struct, frozen=True):
 
     @property
     def cache_file(self) -> Path:
-        return self.cache_override or self.directory / "cache.db"
-
-    @property
-    def upstream_database(self) -> Path:
-        return self.directory / "stoneforge.db"
+        return self.directory / "cache.db"
 
     @property
     def views_dir(self) -> Path:

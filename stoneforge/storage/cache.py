@@ -1,0 +1,109 @@
+"""A connection to the cache, which may be deleted, replaced or damaged at any moment."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar, cast
+
+import aiosqlite
+import msgspec
+
+from stoneforge.storage.schema import SCHEMA, VERSION
+
+T = TypeVar("T")
+Database = sqlite3.Connection
+
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN}
+_DAMAGE_IN_DETAIL = {sqlite3.SQLITE_IOERR_SHORT_READ, sqlite3.SQLITE_READONLY_DBMOVED}
+
+
+class Cache(aiosqlite.Connection):
+    """Runs whole functions on aiosqlite's thread: one hop, however many statements they make.
+
+    Everything but `run` and `close` is for those functions to call.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(lambda: sqlite3.connect(":memory:"), 64)
+        self._path = path
+        self._files = (str(path), f"{path}-wal")
+        self._inodes: list[int] | None = None
+
+    async def run(self, work: Callable[[], T]) -> T:
+        return cast(T, await self._execute(work))  # type: ignore[no-untyped-call]
+
+    @property
+    def db(self) -> Database:
+        return self._conn
+
+    @property
+    def attached(self) -> bool:
+        return self._inodes == self._identify()
+
+    @property
+    def lost_its_log(self) -> bool:
+        """The file that we have open is still there, but its write-ahead log was deleted."""
+        database, log = self._identify()
+        return self._inodes is not None and self._inodes[0] == database and self._inodes[1] != log
+
+    def attach(self) -> bool:
+        """Connect to the file now at the path, if there is one and it has our tables."""
+        inodes = self._identify()
+        if inodes == self._inodes:
+            return True
+        if not inodes[0] or self.lost_its_log or self._path.is_symlink():
+            return False
+        self._open("rw")
+        if self.db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+            return False
+        self._inodes = self._identify()
+        return True
+
+    def recreate(self, journal: str, cursor: int) -> None:
+        """Start from an empty cache. Only the holder of the write lock may."""
+        self._swap(sqlite3.connect(":memory:"))
+        self._path.parent.mkdir(exist_ok=True)
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        self._open("rwc")
+        self.db.executescript(
+            f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}"
+        )
+        self.db.execute("INSERT INTO state (journal, cursor) VALUES (?, ?)", (journal, cursor))
+        self.db.execute(f"PRAGMA user_version = {VERSION}")
+        self.db.commit()
+        self._inodes = self._identify()
+
+    def _open(self, mode: str) -> None:
+        address = f"{self._path.as_uri()}?mode={mode}"
+        self._swap(sqlite3.connect(address, uri=True, timeout=60, isolation_level=None))
+        self.db.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
+            "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 16000000"
+        )
+
+    def _swap(self, connection: Database) -> None:
+        self._conn.close()
+        self._connection, self._inodes = connection, None
+
+    def _identify(self) -> list[int]:
+        return [inode(name) for name in self._files]
+
+
+def inode(path: str | Path) -> int:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return 0
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0)
+    garbled = isinstance(error, sqlite3.OperationalError) and "decode to UTF-8" in str(error)
+    return garbled or code & 0xFF in _DAMAGE or code in _DAMAGE_IN_DETAIL
+
+
+def json_list(values: Iterable[object]) -> str:
+    """Any number of values as one parameter, for `IN (SELECT value FROM json_each(?))`."""
+    return msgspec.json.encode(list(values)).decode()

@@ -1,0 +1,100 @@
+"""What git is doing in the workspace's checkout, read from its files so that it costs nothing."""
+
+import os
+import time
+from pathlib import Path
+
+from stoneforge.storage.workspace import Workspace, read_pointer
+
+_OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+_QUIET = 0.2
+"""Seconds within which git, having written the index, is taken to go on to move HEAD."""
+_PATIENCE = 3.0
+
+
+def operation_in_progress(workspace: Workspace) -> str | None:
+    if workspace.git_dir is None:
+        return None
+    found = (name for file, name in _OPERATIONS.items() if (workspace.git_dir / file).exists())
+    return next(found, None)
+
+
+def current_branch(workspace: Workspace) -> str | None:
+    head = read_pointer(workspace.git_dir / "HEAD") if workspace.git_dir else ""
+    branch = head.removeprefix("ref: refs/heads/")
+    # A repository that keeps its refs in a reftable has this stand-in for HEAD.
+    return None if branch in (head, ".invalid") else branch
+
+
+def wait_until_still(workspace: Workspace) -> bool:
+    """Let a checkout finish: git writes the files first and says which branch they are last."""
+    if (git_dir := workspace.git_dir) is None:
+        return True
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        locked, written = _modified(git_dir / "index.lock"), _modified(git_dir / "index")
+        announced = max(_modified(git_dir / "HEAD"), _modified(git_dir / "logs" / "HEAD"))
+        # A lock as old as this was left by a git that died.
+        busy = time.time() - locked < 600 or (git_dir / "HEAD.lock").exists()
+        if not busy and (announced > written or not 0 <= time.time() - written < _QUIET):
+            return True
+        time.sleep(0.01)
+    return False
+
+
+class Home:
+    """The branch whose sync files are imported unasked."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._file = workspace.private_dir / "home-branch"
+
+    @property
+    def settled(self) -> bool:
+        """Whether the first import, which happens on any branch, is done."""
+        return self._file.exists()
+
+    def forget(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+    def settle(self, branch: str | None) -> None:
+        if not self.settled or read_pointer(self._file) != (branch or ""):
+            self._file.write_bytes(os.fsencode(branch or ""))
+
+    def branch(self, configured: str | None) -> str | None:
+        workspace = self._workspace
+        remembered, current = read_pointer(self._file), current_branch(workspace)
+        if configured and configured == current != remembered and workspace.git_dir and remembered:
+            # A branch cannot make itself home through the configuration that it brings along.
+            if _modified(workspace.config_file) <= _modified(workspace.git_dir / "HEAD"):
+                return remembered
+        return configured or self._remote_default() or remembered or current
+
+    def is_checked_out(self, configured: str | None) -> bool:
+        if self._workspace.git_dir is None:
+            return True
+        current = current_branch(self._workspace)
+        return current is not None and current == self.branch(configured)
+
+    def _remote_default(self) -> str | None:
+        if self._workspace.git_common_dir is None:
+            return None
+        heads = (self._workspace.git_common_dir / "refs" / "remotes").glob("*/HEAD")
+        for head in sorted(heads, key=lambda path: (path.parent.name != "origin", path)):
+            prefix = f"ref: refs/remotes/{head.parent.name}/"
+            if (target := read_pointer(head)).startswith(prefix):
+                return target.removeprefix(prefix)
+        return None
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0.0

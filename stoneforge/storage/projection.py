@@ -1,0 +1,206 @@
+"""Journal records into cache rows. Writes, imports and rebuilds all come this one way."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from stoneforge.core.edges import BLOCKING, Edge, opens_at
+from stoneforge.core.elements import Document, Element, Task
+from stoneforge.core.fold import fold
+from stoneforge.core.lines import PURGED, Line, parse_line
+from stoneforge.core.rules import DONE
+from stoneforge.storage.cache import Database, json_list
+from stoneforge.storage.derived import Reach, derive
+from stoneforge.storage.journal import Entry, Journal, Origin
+
+Row = tuple[Any, ...]
+Projected = tuple[Element | Edge, bytes, str]
+"""A value, its JSON, and the hashes of its heads."""
+
+# The columns that derived state depends on come first.
+_DECISIVE = ["id", "type", "status", "priority", "deleted", "done", "scheduled", "ephemeral"]
+_COLUMNS = [
+    *_DECISIVE,
+    *("name", "created_at", "updated_at", "created_by", "assignee", "task_type", "tags"),
+    *("ref", "source", "heads", "body"),
+]
+_PUT_ELEMENT = f"""
+INSERT INTO elements ({", ".join(_COLUMNS)}, effective)
+VALUES ({"?, " * (len(_COLUMNS) - 1)} CAST(? AS TEXT), ?4)
+ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[1:])}
+"""
+_FORGET_DERIVED = """
+UPDATE elements SET effective = priority, blocked_until = '', ready_at = '~', in_ephemeral = 0
+WHERE id = ?
+"""
+
+
+class Projection:
+    """Lives for one transaction on the cache, which `settle` must end."""
+
+    def __init__(self, db: Database, journal: Journal) -> None:
+        self.db = db
+        self.journal = journal
+        self._reach = Reach()
+
+    def lines_of(self, subject: str) -> list[Line]:
+        return lines_of(self.db, self.journal, subject)
+
+    def apply(self, entry: Entry) -> None:
+        groups: dict[str, list[Line]] = {}
+        for line in entry.lines:
+            groups.setdefault(line.subject, []).append(line)
+        known: dict[str, str | None] = dict(
+            self.db.execute(
+                "SELECT value, (SELECT heads FROM elements WHERE id = value AND type != ?) "
+                "FROM json_each(?) WHERE EXISTS (SELECT 1 FROM lines WHERE subject = value)",
+                (PURGED, json_list(groups)),
+            )
+        )
+        self._index(entry)
+        self.db.executemany("DELETE FROM conflicts WHERE subject = ?", [(s,) for s in known])
+        projected: list[Projected] = []
+        for subject, group in groups.items():
+            last = group[-1]
+            if (len(group) == 1 and subject not in known) or _extends(known, group):
+                projected.append((last.value, last.body, last.hash))
+            else:
+                projected.append(self._refold(subject))
+        self.put(projected, list(known))
+        self.db.execute("UPDATE state SET cursor = ?", (entry.end,))
+
+    def put(self, projected: list[Projected], existing: list[str]) -> None:
+        """Store these states. `existing` names the subjects that may have a row already."""
+        elements, edges, removed = [], [], []
+        reach = self._reach
+        tracing = not reach.everything
+        for value, body, heads in projected:
+            if isinstance(value, Element):
+                elements.append(_element_row(value, body, heads))
+                continue
+            row = _edge_row(value, body)
+            if value.deleted_at:
+                removed.append(row[:3])
+            else:
+                edges.append(row)
+            if tracing and value.type in BLOCKING:
+                reach.blocked.add(value.blocked_id)
+                if value.type == "blocks":
+                    reach.blockers.add(value.blocker_id)
+        before = self.db.execute(
+            f"SELECT {', '.join(_DECISIVE)} FROM elements "
+            "WHERE id IN (SELECT value FROM json_each(?))",
+            (json_list(existing),),
+        )
+        previous = {row[0]: row for row in before}
+        changed = [row[0] for row in elements if previous.get(row[0]) != row[: len(_DECISIVE)]]
+        if tracing:
+            reach.changed.update(changed)
+        self.db.executemany(_PUT_ELEMENT, elements)
+        self.db.executemany(_FORGET_DERIVED, [(id,) for id in changed if id in previous])
+        self.db.executemany("INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, ?, ?)", edges)
+        self.db.executemany("DELETE FROM edges WHERE (blocked, type, blocker) = (?, ?, ?)", removed)
+
+    def settle(self) -> None:
+        derive(self.db, self._reach)
+        self._reach = Reach()
+
+    def _refold(self, subject: str) -> Projected:
+        state = fold(self.lines_of(subject))
+        if state.conflicts:
+            fields = msgspec.json.encode(state.conflicts)
+            self.db.execute("INSERT INTO conflicts VALUES (?, ?)", (subject, fields))
+        return state.value, state.body, " ".join(head.hash for head in state.heads)
+
+    def _index(self, entry: Entry) -> None:
+        plain, revised = [], []
+        arrived: Counter[tuple[str, int]] = Counter()
+        local = entry.origin is Origin.LOCAL
+        for offset, line in zip(entry.offsets, entry.lines, strict=True):
+            row = (offset, len(line.raw), line.subject, line.value.type, line.digest)
+            if not (rev := line.rev):
+                plain.append(row)
+                continue
+            batch = rev.batch or (None, None, None)
+            actor = rev.actor if local else None
+            changed = json_list(rev.changed) if local and rev.parents else None
+            revised.append((*row, rev.hash, rev.adopts, *batch, actor, changed))
+            if rev.batch:
+                arrived[rev.batch[0], rev.batch[2]] += 1
+            for waived in rev.waives:
+                self.db.execute("INSERT OR IGNORE INTO waived VALUES (?)", (waived,))
+                self._reach.batches.add(waived)
+        self._reach.batches.update(id for (id, size), count in arrived.items() if count != size)
+        self.db.executemany(
+            "INSERT INTO lines (offset, length, subject, type, digest) VALUES (?, ?, ?, ?, ?)",
+            plain,
+        )
+        self.db.executemany(f"INSERT INTO lines VALUES (?{', ?' * 11})", revised)
+        if entry.origin is not Origin.SYNC:
+            self.db.executemany("INSERT INTO unexported VALUES (?)", [(o,) for o in entry.offsets])
+
+
+def lines_of(db: Database, journal: Journal, subject: str) -> list[Line]:
+    spans = db.execute("SELECT offset, length FROM lines WHERE subject = ?", (subject,))
+    return [parse_line(raw) for span in spans if (raw := journal.read(*span).strip())]
+
+
+def _extends(known: dict[str, str | None], group: list[Line]) -> bool:
+    """Whether each line follows on from all that came before it, so that the last is the state."""
+    stored = known.get(group[0].subject, "")
+    if stored is None:
+        return False
+    heads = set(stored.split())
+    for line in group:
+        if line.value.type == PURGED or (line.rev and line.rev.adopts):
+            return False
+        if not heads.issubset(line.rev.parents if line.rev else ()):
+            return False
+        heads = {line.hash}
+    return True
+
+
+def _element_row(element: Element, body: bytes, heads: str) -> Row:
+    priority = scheduled = assignee = task_type = source = ref = None
+    status = getattr(element, "status", None)
+    status = str(status) if isinstance(status, str) else None
+    deleted = element.deleted_at is not None or status == "tombstone"
+    if isinstance(element, Task):
+        priority, scheduled, assignee = element.priority, element.scheduled_for, element.assignee
+        task_type, ref = str(element.task_type), element.description_ref
+        place = element.metadata.get("source")
+        if isinstance(place, dict) and isinstance(place.get("path"), str):
+            source = place["path"]
+    elif not isinstance(element, Document):
+        ref = getattr(element, "description_ref", None) or getattr(element, "content_ref", None)
+    return (
+        element.id,
+        element.type,
+        status,
+        priority,
+        int(deleted),
+        int(deleted or status in DONE),
+        scheduled or "",
+        int(getattr(element, "ephemeral", 0)),
+        element.label.casefold(),
+        element.created_at,
+        element.updated_at,
+        element.created_by,
+        assignee,
+        task_type,
+        "\n".join(("", *element.tags, "")),
+        ref,
+        source,
+        heads,
+        body,
+    )
+
+
+def _edge_row(edge: Edge, body: bytes) -> Row:
+    blocked, blocker = edge.blocked_id, edge.blocker_id
+    if edge.type == "relates-to" and blocker < blocked:
+        blocked, blocker = blocker, blocked
+    until = opens_at(edge.metadata) if edge.type == "awaits" else None
+    whole = body.decode() if edge.metadata or type(edge) is not Edge else None
+    return blocked, str(edge.type), blocker, edge.created_at, edge.created_by, until, whole
