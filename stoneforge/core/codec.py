@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +14,12 @@ from stoneforge.core.errors import StoneforgeError
 
 Record = dict[str, Any]
 S = TypeVar("S", bound=Struct)
-E = TypeVar("E", bound=Element)
+if TYPE_CHECKING:
+    import typing_extensions
+
+    E = typing_extensions.TypeVar("E", bound=Element, default=Element)
+else:
+    E = TypeVar("E", bound=Element)
 
 MAX_NESTING = 64
 TIME_FIELDS = (

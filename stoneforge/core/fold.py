@@ -77,8 +77,13 @@ class Ancestry:
             self._before.append(mask)
             places[line.hash] = place
 
-    def ancestors(self, place: int) -> list[int]:
-        return [p for p in range(place) if self._before[place] >> p & 1]
+    def before(self, place: int) -> State | None:
+        """The state that a line's author saw."""
+        mask = self._before[place]
+        nearest = mask.bit_length() - 1
+        if mask and mask == self._before[nearest] | 1 << nearest:
+            return self.state([nearest])
+        return self.state(p for p in range(place) if mask >> p & 1) if mask else None
 
     def latest(self, places: Iterable[int]) -> list[int]:
         """Those of `places` that no other descends from, the winner first."""

@@ -56,7 +56,7 @@ def parse_time(text: str, *, relative_to: datetime | None = None) -> str:
 
     Takes ISO 8601, `2027/1/31 14:00`, `31 Jan 2027 2pm`, `tomorrow`, `friday` and `in 3 days`.
     """
-    return _parse(text, relative_to or datetime.now(), relative_to and relative_to.tzinfo)
+    return _parse(text, relative_to or datetime.now(), relative_to.tzinfo if relative_to else None)
 
 
 def parse_stored_time(text: str) -> str:

@@ -26,7 +26,8 @@ def find_many(
     db: Database, ids: Iterable[str], kind: type[E], deleted: bool = False
 ) -> dict[str, E]:
     rows = db.execute(
-        f"SELECT {BODY} FROM json_each(?) j CROSS JOIN elements x ON x.id = j.value WHERE deleted <= ?",
+        f"SELECT {BODY} FROM json_each(?) j CROSS JOIN elements x ON x.id = j.value "
+        "WHERE deleted <= ?",
         (json_list(ids), deleted),
     )
     elements = (decode_element(body) for (body,) in rows)

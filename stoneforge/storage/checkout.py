@@ -70,10 +70,8 @@ class Home:
     def branch(self, configured: str | None) -> str | None:
         workspace = self._workspace
         remembered, current = read_pointer(self._file), current_branch(workspace)
-        if configured and configured == current != remembered and workspace.git_dir and remembered:
-            # A branch cannot make itself home through the configuration that it brings along.
-            if _modified(workspace.config_file) <= _modified(workspace.git_dir / "HEAD"):
-                return remembered
+        if remembered and configured == current != remembered and self._config_came_with_checkout():
+            configured = None  # A branch cannot make itself home.
         return configured or self._remote_default() or remembered or current
 
     def is_checked_out(self, configured: str | None) -> bool:
@@ -81,6 +79,10 @@ class Home:
             return True
         current = current_branch(self._workspace)
         return current is not None and current == self.branch(configured)
+
+    def _config_came_with_checkout(self) -> bool:
+        git_dir, config = self._workspace.git_dir, self._workspace.config_file
+        return git_dir is not None and _modified(config) <= _modified(git_dir / "HEAD")
 
     def _remote_default(self) -> str | None:
         if self._workspace.git_common_dir is None:

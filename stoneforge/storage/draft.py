@@ -15,6 +15,7 @@ from stoneforge.core.ids import random_token
 from stoneforge.core.lines import FORMAT, Line, Revision, parse_line, seal, subject_of, unsealed
 from stoneforge.core.timestamps import now
 from stoneforge.storage.cache import Database, json_list
+from stoneforge.storage.policy import Notary
 from stoneforge.storage.projection import Projection
 from stoneforge.storage.store import Store
 
@@ -62,7 +63,7 @@ class Draft:
         self.store.db.rollback()
         self._shown, self._preview = 0, None
 
-    def commit(self) -> None:
+    def commit(self, notary: Notary | None = None) -> None:
         self.drop_preview()
         cache = Projection(self.store.db, self.store.journal)
         latest = {subject_of(edit.value): edit for edit in self.edits}
@@ -87,7 +88,7 @@ class Draft:
                 for place, (record, revision) in enumerate(drafts)
             ]
         if drafts:
-            notary = self.store.policy().notary
+            notary = notary or self.store.policy().notary
             lines = notary.seal(cache, drafts) if notary else [seal(unsealed(*d)) for d in drafts]
             self.store.record(lines)
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stoneforge.core.adoption import adopt
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.fold import fold
 from stoneforge.core.lines import MAX_LINE_BYTES, PURGED, Line, digest_of, parse_line
 from stoneforge.storage.journal import Origin
 from stoneforge.storage.policy import Notary, Progress
@@ -42,6 +43,8 @@ class Import:
         purged = cache.db.execute("SELECT id FROM elements WHERE type = ?", (PURGED,))
         self._purged = {id for (id,) in purged}
         self.bad: list[BadLine] = []
+        self.passed_over: dict[str, list[Line]] = {}
+        """By subject, what would have been merged into an existing store with `apply` on."""
         self.elements = self.edges = self.skipped = 0
 
     @property
@@ -96,9 +99,10 @@ class Import:
 
     def _read(self, file: Path) -> Iterator[tuple[int, bytes]]:
         with file.open("rb", buffering=1 << 20) as stream:
-            if stream.peek(2).startswith(UTF16_MARKS):
+            if stream.read(2) in UTF16_MARKS:
                 self._report("bad-line", "The file is UTF-16. Save it as UTF-8.", file, 1)
                 return
+            stream.seek(0)
             read = partial(stream.readline, MAX_LINE_BYTES)
             for number, raw in enumerate(iter(read, b""), 1):
                 if len(raw) == MAX_LINE_BYTES:
@@ -121,6 +125,8 @@ class Import:
                 self._report("rejected", objections[line.digest], file, number)
             elif line.edited or self._plain_original(line):
                 edits.append((line, file, number))
+            elif self._is_copy(line):
+                self.skipped += 1
             else:
                 whole.append(line)
         for start in range(0, len(whole), 2000):
@@ -135,6 +141,13 @@ class Import:
                     self._take([adoption], Origin.OTHER)
             except StoneforgeError as error:
                 self._report("bad-line", error.message, file, number)
+
+    def _is_copy(self, line: Line) -> bool:
+        """Whether this is a snapshot's line for something that we have with its history."""
+        if line.rev or self._origin is Origin.SYNC:
+            return False
+        known = self._cache.lines_of(line.subject)
+        return bool(known) and line.value in (fold(known).value, *(k.value for k in known))
 
     def _plain_original(self, line: Line) -> Line | None:
         """The line of upstream's that this one has replaced in the file, under the same time."""
@@ -151,6 +164,9 @@ class Import:
         self._adopted.update(line.rev.adopts for line in lines if line.rev and line.rev.adopts)
         if lines and self._apply:
             self._cache.apply(self._cache.journal.append(origin, lines))
+        elif self._had_lines:
+            for line in lines:
+                self.passed_over.setdefault(line.subject, []).append(line)
 
     def _report(self, kind: str, message: str, file: Path, number: int) -> None:
         if len(self.bad) < _MOST_REPORTED:

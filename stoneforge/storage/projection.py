@@ -69,6 +69,10 @@ class Projection:
                 projected.append(self._refold(subject))
         self.put(projected, list(known))
         self.db.execute("UPDATE state SET cursor = ?", (entry.end,))
+        if any(" " in subject for subject in groups):
+            # An edge made here is checked first, so it can end a cycle but never close one.
+            outdated = "cycles != '[]'" if entry.origin is Origin.LOCAL else "1"
+            self.db.execute(f"UPDATE state SET cycles = NULL WHERE {outdated}")
 
     def put(self, projected: list[Projected], existing: list[str]) -> None:
         """Store these states. `existing` names the subjects that may have a row already."""
@@ -125,7 +129,9 @@ class Projection:
             batch = rev.batch or (None, None, None)
             actor = rev.actor if local else None
             changed = json_list(rev.changed) if local and rev.parents else None
-            revised.append((*row, rev.hash, rev.adopts, *batch, actor, changed))
+            revised.append(
+                (*row, rev.hash, rev.adopts, *batch, bool(rev.signature), actor, changed)
+            )
             if rev.batch:
                 arrived[rev.batch[0], rev.batch[2]] += 1
             for waived in rev.waives:
@@ -136,7 +142,7 @@ class Projection:
             "INSERT INTO lines (offset, length, subject, type, digest) VALUES (?, ?, ?, ?, ?)",
             plain,
         )
-        self.db.executemany(f"INSERT INTO lines VALUES (?{', ?' * 11})", revised)
+        self.db.executemany(f"INSERT INTO lines VALUES (?{', ?' * 12})", revised)
         if entry.origin is not Origin.SYNC:
             self.db.executemany("INSERT INTO unexported VALUES (?)", [(o,) for o in entry.offsets])
 

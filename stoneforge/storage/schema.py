@@ -8,13 +8,14 @@ CREATE TABLE state (
     cursor INTEGER,              -- and how much of it
     files TEXT DEFAULT '',       -- the sync files as last seen
     offered INTEGER DEFAULT 0,   -- their lines that wait for an explicit import
+    cycles TEXT DEFAULT '[]',    -- null when edges have arrived since they were looked for
     searched INTEGER DEFAULT 0   -- how much of the journal the search index holds
 );
 
 CREATE TABLE lines (
     offset INTEGER PRIMARY KEY, length INTEGER, subject TEXT, type TEXT, digest TEXT,
     hash TEXT,                   -- null for upstream's lines
-    adopts TEXT, batch TEXT, place INTEGER, size INTEGER,
+    adopts TEXT, batch TEXT, place INTEGER, size INTEGER, signed INTEGER,
     local_actor TEXT,            -- null unless written in this clone
     changed TEXT                 -- null unless written in this clone on top of another line
 );

@@ -132,6 +132,9 @@ class Store:
     def record(self, lines: list[Line]) -> None:
         with self.recording() as cache:
             cache.apply(self.journal.append(Origin.LOCAL, lines))
+        self.export_if_automatic()
+
+    def export_if_automatic(self) -> None:
         if self.policy().auto_export and not self.export_obstacle():
             try:
                 self.export()

@@ -69,7 +69,7 @@ def _records(source: Database, cache: Projection) -> Iterator[Record]:
     beneath = dict(source.execute("SELECT element_id, previous_status FROM blocked_cache"))
     for id, kind, created, updated, creator, deleted, data, tags in source.execute(_ELEMENTS):
         common = {"id": id, "type": kind, "createdAt": created, "updatedAt": updated}
-        record = common | {"createdBy": creator, "tags": [], "metadata": {}}
+        record: Record = common | {"createdBy": creator, "tags": [], "metadata": {}}
         record |= msgspec.json.decode(data, type=Record)
         if set(record["tags"]) != set(tagged := msgspec.json.decode(tags)):
             record["tags"] = tagged

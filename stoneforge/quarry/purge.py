@@ -1,0 +1,99 @@
+"""Erasing an element for good. It is the one thing that rewrites the journal and the sync files."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from msgspec import Struct
+
+from stoneforge.core.codec import to_element
+from stoneforge.core.elements import Element
+from stoneforge.core.errors import ErrorCode, StoneforgeError
+from stoneforge.core.lines import PURGED, parse_line
+from stoneforge.core.timestamps import now
+from stoneforge.quarry import lookup
+from stoneforge.quarry.editing import Editor
+from stoneforge.storage.checkout import operation_in_progress
+from stoneforge.storage.draft import Draft, Edit
+from stoneforge.storage.importing import BOM
+from stoneforge.storage.projection import lines_of
+from stoneforge.storage.store import Store
+
+
+class Purged(Struct, frozen=True):
+    ids: list[str]
+    """The element, and the documents that held its text."""
+    lines: int
+
+
+def purge(store: Store, id: str, actor: str) -> Purged:
+    if operation := operation_in_progress(store.workspace):
+        raise StoneforgeError(ErrorCode.SYNC_CONFLICT, f"Finish the git {operation}, then purge.")
+    ids = _with_documents(store, lookup.get(store.db, id, Element, deleted=True).id)
+    # The markers come first: if we are cut short, purging again finds them and finishes.
+    _mark(store, ids, actor)
+    spans = [
+        span
+        for id in ids
+        for span in store.db.execute(
+            "SELECT offset, length FROM lines WHERE subject = ? AND type != ?", (id, PURGED)
+        )
+    ]
+    for file in store.files.readable():
+        store.files.check_writable(file)
+        _erase_from(file, ids)
+    store.journal.erase(spans)
+    shutil.rmtree(store.workspace.views_dir, ignore_errors=True)
+    store.catch_up(rebuild=True)
+    return Purged(ids, len(spans))
+
+
+def _with_documents(store: Store, id: str) -> list[str]:
+    ids = {id: None}
+    for line in lines_of(store.db, store.journal, id):
+        record = line.record
+        ids |= dict.fromkeys(record.get("documents", ()) if line.value.type == PURGED else ())
+        if reference := record.get("descriptionRef") or record.get("contentRef"):
+            others = "SELECT 1 FROM elements WHERE ref = ? AND id != ? AND NOT deleted"
+            shared = store.db.execute(others, (reference, id)).fetchall()
+            if not shared and lookup.find(store.db, reference, Element, deleted=True):
+                ids[reference] = None
+    return list(ids)
+
+
+def _mark(store: Store, ids: list[str], actor: str) -> None:
+    draft, at = Draft(store), now()
+    for id in ids:
+        lines = lines_of(store.db, store.journal, id)
+        if any(line.value.type == PURGED for line in lines):
+            continue
+        Editor(draft, actor).remove_edges(id)
+        marker = {"id": id, "type": PURGED, "createdAt": at, "updatedAt": at, "createdBy": actor}
+        record = marker | {"deletedAt": at} | ({"documents": ids[1:]} if id == ids[0] else {})
+        # The writes that these lines were part of can never be whole again.
+        batches = {line.rev.batch[0] for line in lines if line.rev and line.rev.batch}
+        draft.edits.append(Edit(to_element(record), record, actor, waives=tuple(sorted(batches))))
+    draft.commit()
+
+
+def _erase_from(file: Path, ids: list[str]) -> None:
+    names = b"|".join(re.escape(id.encode()) for id in ids)
+    mentions = re.compile(rb'"id"\s*:\s*"(?:%s)"' % names, re.IGNORECASE).search
+    rewritten = file.with_suffix(".purging")
+    try:
+        with file.open("rb") as source, rewritten.open("wb") as target:
+            target.writelines(raw for raw in source if not (mentions(raw) and _is_about(raw, ids)))
+            target.flush()
+            os.fsync(target.fileno())
+        rewritten.replace(file)
+    finally:
+        rewritten.unlink(missing_ok=True)
+
+
+def _is_about(raw: bytes, ids: list[str]) -> bool:
+    try:
+        line = parse_line(raw.removeprefix(BOM).strip())
+    except StoneforgeError:
+        return True  # A torn or mistyped copy holds the secret just as well.
+    return line.subject in ids and line.value.type != PURGED
