@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from stoneforge.quarry.diagnosis import Check
     from stoneforge.quarry.history import HistoryEntry
     from stoneforge.quarry.identity import Identity
+    from stoneforge.quarry.inbox import Inbox
     from stoneforge.quarry.priority import Priority
     from stoneforge.quarry.purge import Purged
     from stoneforge.quarry.search import Hits
@@ -287,3 +288,9 @@ class Quarry:
         from stoneforge.quarry.identity import Identity
 
         return Identity(self)
+
+    @cached_property
+    def inbox(self) -> Inbox:
+        from stoneforge.quarry.inbox import Inbox
+
+        return Inbox(self)

@@ -1,0 +1,147 @@
+"""Plans: groups of tasks that wait as a draft until a person activates them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from stoneforge.core import timestamps
+from stoneforge.core.edges import EdgeType
+from stoneforge.core.elements import Plan, PlanStatus, Task, TaskStatus
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.quarry.naming import lookup
+
+if TYPE_CHECKING:
+    from stoneforge.quarry.api import Quarry
+
+
+class Progress(Struct, frozen=True, rename="camel"):
+    total_tasks: int
+    completed_tasks: int
+    in_progress_tasks: int
+    blocked_tasks: int
+    remaining_tasks: int
+    completion_percentage: int
+
+    @property
+    def finished(self) -> bool:
+        return 0 < self.total_tasks == self.completed_tasks
+
+    def __str__(self) -> str:
+        others = {"in progress": self.in_progress_tasks, "blocked": self.blocked_tasks}
+        done = f"{self.completed_tasks} of {self.total_tasks} done ({self.completion_percentage}%)"
+        return ", ".join([done, *(f"{count} {word}" for word, count in others.items() if count)])
+
+
+async def create(
+    api: "Quarry",
+    title: str,
+    *,
+    description: str | None = None,
+    status: PlanStatus = PlanStatus.DRAFT,
+    tags: Sequence[str] = (),
+) -> Plan:
+    async with api.write() as batch:
+        plan = await batch.create(Plan(title=title, status=status, tags=tuple(tags)))
+        if description:
+            await batch.describe(plan.id, description)
+        return await api.get(plan.id, Plan)
+
+
+async def plan_of(api: "Quarry", task_id: str) -> Plan | None:
+    return next((p for p in await api.dependencies.parents(task_id) if isinstance(p, Plan)), None)
+
+
+async def open_plan(api: "Quarry", plan: str) -> Plan:
+    """A plan that may take more tasks."""
+    found = await lookup(api, Plan, plan)
+    if found.status not in (PlanStatus.DRAFT, PlanStatus.ACTIVE):
+        raise StoneforgeError(
+            "INVALID_STATUS", f"Plan {found.id} is {found.status}, and takes no more tasks."
+        )
+    return found
+
+
+async def add_task(api: "Quarry", plan: str, task: str) -> Task:
+    async with api.write() as batch:
+        parent, child = await open_plan(api, plan), await api.get(task, Task)
+        if current := await plan_of(api, child.id):
+            raise StoneforgeError(
+                "ALREADY_IN_PLAN", f"{child.id} is already in plan {current.id}, {current.title}."
+            )
+        await batch.add_edge(child.id, parent.id, EdgeType.PARENT_CHILD)
+        return child
+
+
+async def remove_task(api: "Quarry", plan: str, task: str) -> Task:
+    """A task that leaves a draft goes to the backlog, as nobody has yet agreed to it."""
+    async with api.write() as batch:
+        parent, child = await lookup(api, Plan, plan), await api.get(task, Task)
+        await batch.remove_edge(child.id, parent.id, EdgeType.PARENT_CHILD)
+        if parent.status is PlanStatus.DRAFT and child.status is TaskStatus.OPEN:
+            return await batch.update(child, status=TaskStatus.BACKLOG)
+        return child
+
+
+async def set_status(
+    api: "Quarry", plan: str, status: PlanStatus, *, reason: str | None = None
+) -> Plan:
+    async with api.write() as batch:
+        found = await lookup(api, Plan, plan)
+        if status is PlanStatus.COMPLETED and found.status is PlanStatus.ACTIVE:
+            done = await progress(api, found.id)
+            if left := done.total_tasks - done.completed_tasks:
+                raise StoneforgeError(
+                    "INVALID_STATUS",
+                    f"Plan {found.id} has {left} unfinished of {done.total_tasks} tasks. "
+                    "Close or remove them, or cancel the plan.",
+                )
+        if status is PlanStatus.CANCELLED:
+            await shelve_tasks(api, found.id)
+            return await batch.update(found, status=status, cancel_reason=reason)
+        return await batch.update(found, status=status)
+
+
+async def shelve_tasks(api: "Quarry", parent_id: str) -> None:
+    """Move open tasks to the backlog, so that dropping their plan does not make them ready."""
+    async with api.write() as batch:
+        for task in await api.dependencies.children(parent_id):
+            if isinstance(task, Task) and task.status is TaskStatus.OPEN:
+                await batch.update(task, status=TaskStatus.BACKLOG)
+
+
+async def progress(api: "Quarry", parent_id: str) -> Progress:
+    """Of the tasks of a plan or a workflow."""
+    rows = await api.query(
+        "SELECT CASE WHEN t.status = 'closed' THEN 'closed'"
+        " WHEN t.status IN ('in_progress', 'review') THEN 'working'"
+        " WHEN t.blocked_until > ? THEN 'blocked' ELSE 'waiting' END"
+        " FROM edges e CROSS JOIN elements t ON t.id = e.blocked"
+        " WHERE e.blocker = ? AND e.type = 'parent-child' AND t.type = 'task' AND NOT t.deleted",
+        (timestamps.now(), parent_id),
+    )
+    count = Counter(state for (state,) in rows)
+    return Progress(
+        *(len(rows), count["closed"], count["working"], count["blocked"], count["waiting"]),
+        completion_percentage=100 * count["closed"] // max(1, len(rows)),
+    )
+
+
+async def auto_complete(api: "Quarry", *, dry_run: bool = False) -> list[Plan]:
+    """Complete every active plan that has tasks, all of them closed."""
+
+    async def finished() -> list[Plan]:
+        found = await api.select(
+            Plan,
+            "status = 'active' AND (SELECT min(t.status = 'closed') FROM edges e"
+            " CROSS JOIN elements t ON t.id = e.blocked WHERE e.blocker = elements.id"
+            " AND e.type = 'parent-child' AND t.type = 'task' AND NOT t.deleted)",
+            (),
+        )
+        return list(found)
+
+    if not (plans := await finished()) or dry_run:
+        return plans
+    async with api.write() as batch:
+        return [await batch.update(plan, status=PlanStatus.COMPLETED) for plan in await finished()]
