@@ -73,7 +73,7 @@ async def last_reviewed(git: Git, change: Change) -> str:
     That is the commit they last judged, with whatever has come from the target since.
     """
     entry = change.entry
-    earlier = entry and (entry.reviewed or entry.seen)
+    earlier = entry and entry.reviewed
     if not earlier or not await git.commit_id(earlier):
         return change.base
     if await git.contains(earlier, change.base):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from stoneforge.core.elements import Task
+from stoneforge.smithy.assignments import original_of
 from stoneforge.smithy.jobs import Job, Phase, Value
 from stoneforge.storage.records import Reader, Record
 
@@ -55,6 +56,10 @@ class FixType(StrEnum):
     TEST_FAILURE = "test_failure"
     MERGE_CONFLICT = "merge_conflict"
     GENERAL = "general"
+
+    @property
+    def merge_status(self) -> str:
+        return {"test_failure": "test_failed", "merge_conflict": "conflict"}.get(self, "failed")
 
 
 class Obstacle(Value, frozen=True, kw_only=True):
@@ -129,8 +134,8 @@ class Entry(Record, frozen=True, kw_only=True):
     reviewed: str | None = None
     """The commit that a human last judged, from which the next round's diff starts."""
     approved: str | None = None
-    inspected: str | None = None
-    """The commit that the steward was last asked about."""
+    inspector: str | None = None
+    """The steward that has been asked about this round."""
     endorsed: str | None = None
     unanswered: bool = False
     """The steward gave no verdict, so a human has to."""
@@ -215,8 +220,8 @@ async def update(smithy: Smithy, *entries: Entry, **fields: Any) -> None:
 async def owner_of(smithy: Smithy, task_id: str) -> Task:
     """The task whose job this is: for a fix task, the original."""
     task = await smithy.quarry.get(task_id, Task, deleted=True)
-    original = task.metadata.get("originalTaskId")
-    found = await smithy.quarry.find(original, Task) if isinstance(original, str) else None
+    original = original_of(task)
+    found = await smithy.quarry.find(original, Task) if original else None
     return found or task
 
 

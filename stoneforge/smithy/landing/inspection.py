@@ -38,7 +38,7 @@ async def attend(smithy: Smithy, config: Config, held: list[Entry]) -> bool:
         return True
     if job and job.phase is not Phase.DONE:
         return False
-    if asked := [entry for entry in waiting if entry.inspected == entry.head]:
+    if asked := [entry for entry in waiting if entry.inspector]:
         await entries.update(smithy, *asked, unanswered=True)
         return True
 
@@ -54,5 +54,5 @@ async def attend(smithy: Smithy, config: Config, held: list[Entry]) -> bool:
     path = path_of(smithy.workspace, entry.id)
     directory = str(path) if is_whole(path) else None
     await talk.tell(smithy, steward.id, "\n\n".join(filter(None, parts)), directory=directory)
-    await entries.update(smithy, entry, inspected=entry.head)
+    await entries.update(smithy, entry, inspector=steward.id)
     return True

@@ -16,9 +16,9 @@ from stoneforge.smithy.landing import entries
 from stoneforge.smithy.landing.approval import listed
 from stoneforge.smithy.landing.entries import Entry, FixType, Place, Setback, Stage, TestRun
 from stoneforge.smithy.landing.stand import Unfit, apply_change, conflicts_in
-from stoneforge.smithy.worktrees import lifecycle, work
+from stoneforge.smithy.worktrees import lifecycle, remotes, work
 from stoneforge.smithy.worktrees.checkouts import Checkout
-from stoneforge.smithy.worktrees.repository import git_dir_of, operation_in
+from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, operation_in
 from stoneforge.storage.git import Git, GitError
 
 if TYPE_CHECKING:
@@ -29,11 +29,6 @@ _TITLES = {
     FixType.TEST_FAILURE: "Fix failing tests",
     FixType.MERGE_CONFLICT: "Resolve merge conflict",
     FixType.GENERAL: "Fix",
-}
-MERGE_STATUS = {
-    FixType.TEST_FAILURE: "test_failed",
-    FixType.MERGE_CONFLICT: "conflict",
-    FixType.GENERAL: "failed",
 }
 
 
@@ -100,7 +95,7 @@ async def fix_task(smithy: Smithy, job: Job, setback: Setback, id: str | None = 
     quarry = smithy.quarry
     async with quarry.write() as batch:
         original = await quarry.get(job.id, Task, deleted=True)
-        status = {"mergeStatus": MERGE_STATUS[setback.type], "mergeFailureReason": setback.reason}
+        status = {"mergeStatus": setback.type.merge_status, "mergeFailureReason": setback.reason}
         if not original.deleted:
             await batch.update(job.id, merge_metadata={"orchestrator": status})
         for known in filter(None, (id, *job.fixes[-1:])):
@@ -139,6 +134,14 @@ async def _catch_up(smithy: Smithy, entry: Entry, tip: str) -> str:
                 )
             return f"Your worktree now has the latest {entry.target} in it."
     return f"First bring {entry.target} into your branch with `git merge {tip}`."
+
+
+async def sync(smithy: Smithy, job: Job) -> tuple[Place, ...]:
+    """Merge the latest target into the job's worktree, and return the conflicts left there."""
+    tip = await remotes.fetched_base(git_for(smithy.workspace), await smithy.config(), job.target)
+    await lifecycle.restore(smithy, job)
+    checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    return await take_in(smithy, job, tip, await work.base_now(smithy, job, checkout, "HEAD"))
 
 
 async def take_in(smithy: Smithy, job: Job, tip: str, base: str | None) -> tuple[Place, ...]:

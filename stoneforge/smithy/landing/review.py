@@ -51,12 +51,20 @@ def require_seen(entry: Entry, commit: str | None) -> None:
 
 async def approve(smithy: Smithy, entry: Entry, commit: str | None = None) -> Entry:
     require_seen(entry, commit)
-    return await _record(smithy, entry, approved=entry.head, reviewed=entry.head, seen=entry.head)
+    head, was_held = entry.head, entry.stage in (Stage.REVIEW, Stage.INSPECTION)
+    moved = {"stage": Stage.QUEUED} if was_held else {}
+    return await _record(smithy, entry, approved=head, reviewed=head, seen=head, **moved)
+
+
+async def inspected_by(smithy: Smithy, task_id: str, steward: str) -> Entry:
+    """The entry, if this steward is the one that has been asked about it."""
+    entry = await queued(smithy, task_id)
+    if entry.stage is not Stage.INSPECTION or entry.inspector != steward:
+        raise StoneforgeError("PERMISSION_DENIED", f"You were not asked to review {entry.id}.")
+    return entry
 
 
 async def endorse(smithy: Smithy, entry: Entry) -> Entry:
-    if entry.stage is not Stage.INSPECTION or entry.inspected != entry.head:
-        raise StoneforgeError("INVALID_STATUS", f"You were not asked to review {entry.id}.")
     return await _record(smithy, entry, endorsed=entry.head)
 
 

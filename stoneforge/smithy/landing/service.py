@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -13,81 +12,23 @@ from stoneforge.core.elements import Entity, EntityType, Task, TaskStatus
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy import jobs, settling
 from stoneforge.smithy.assignments import orchestration
-from stoneforge.smithy.jobs import HoldKind, Job, Note, Outcome, Phase, Value
+from stoneforge.smithy.jobs import HoldKind, Job, Note, Outcome, Phase
 from stoneforge.smithy.landing import entries, queue, returning, review, status
 from stoneforge.smithy.landing.changes import change_of
 from stoneforge.smithy.landing.entries import Entry, FixType, Place, Setback, Stage, TestRun
+from stoneforge.smithy.landing.results import (
+    BatchResult,
+    MergeResult,
+    MergeStatus,
+    TestResult,
+    result_of,
+)
 from stoneforge.smithy.landing.stand import Unfit, run_id
 from stoneforge.smithy.landing.submitting import RefusalKind, submit
 from stoneforge.smithy.worktrees import remotes, repository
 
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
-
-
-class MergeStatus(StrEnum):
-    MERGED = "merged"
-    TEST_FAILED = "test_failed"
-    CONFLICT = "conflict"
-    FAILED = "failed"
-    SKIPPED = "skipped"
-    PENDING = "pending"
-    TESTING = "testing"
-    MERGING = "merging"
-    AWAITING_APPROVAL = "awaiting_approval"
-    NOT_APPLICABLE = "not_applicable"
-
-
-_BY_STAGE = {
-    Stage.QUEUED: MergeStatus.PENDING,
-    Stage.TESTING: MergeStatus.TESTING,
-    Stage.LANDING: MergeStatus.MERGING,
-    Stage.WAITING: MergeStatus.FAILED,
-}
-
-
-class TestResult(Value, frozen=True, kw_only=True):
-    __test__ = False
-
-    passed: bool
-    flaky: bool
-    exit_code: int
-    duration_ms: int
-    output: str
-    places: tuple[Place, ...]
-
-    @classmethod
-    def of(cls, run: TestRun) -> TestResult:
-        return cls(
-            passed=run.passed,
-            flaky=run.passed and run.failures > 0,
-            exit_code=run.exit_code,
-            duration_ms=round(run.duration * 1000),
-            output=run.output,
-            places=run.places,
-        )
-
-
-class MergeResult(Value, frozen=True, kw_only=True):
-    task_id: str
-    status: MergeStatus
-    merged: bool = False
-    merge_commit_hash: str | None = None
-    merge_request_url: str | None = None
-    fix_task_id: str | None = None
-    test_result: TestResult | None = None
-    error: str | None = None
-    """Why it has not landed."""
-
-
-class BatchResult(Value, frozen=True, kw_only=True):
-    total_processed: int
-    merged_count: int
-    test_failed_count: int
-    conflict_count: int
-    error_count: int
-    results: list[MergeResult]
-    duration_ms: int
 
 
 class MergeStewardService:
@@ -128,7 +69,7 @@ class MergeStewardService:
             return refused
         if not can_adopt and (job is None or job.phase is not Phase.SUBMITTED):
             if job and job.outcome is Outcome.LANDED:
-                return await self.result_of(task.id)
+                return await result_of(smithy, task.id)
             why = f"{task.id} is not in the merge queue."
             return MergeResult(task_id=task.id, status=MergeStatus.SKIPPED, error=why)
 
@@ -226,33 +167,6 @@ class MergeStewardService:
             raise StoneforgeError("INVALID_STATUS", f"{entry.id} has just left the merge queue.")
         return made
 
-    async def result_of(self, task_id: str) -> MergeResult:
-        """How the task stands with the queue. Nothing is run."""
-        records = self.smithy.records
-        job, entry = await records.get(Job, task_id), await records.get(Entry, task_id)
-        if job is None or entry is None:
-            return MergeResult(
-                task_id=task_id, status=MergeStatus.SKIPPED, error="Never submitted."
-            )
-        run = await records.get(TestRun, entry.test_run or "")
-        result = MergeResult(
-            task_id=task_id,
-            status=MergeStatus.SKIPPED,
-            merge_request_url=entry.pull and entry.pull.url,
-            test_result=run and TestResult.of(run),
-        )
-        if job.outcome is Outcome.LANDED:
-            merged = MergeStatus.MERGED
-            return replace(result, status=merged, merged=True, merge_commit_hash=job.commit)
-        if job.phase is Phase.SUBMITTED:
-            reason = status.standing(entry, await self.smithy.trusted()).reason
-            state = _BY_STAGE.get(entry.stage, MergeStatus.AWAITING_APPROVAL)
-            return replace(result, status=state, error=reason)
-        if entry.stage is Stage.RETURNED and (setback := entry.setback):
-            state = MergeStatus(returning.MERGE_STATUS[setback.type])
-            return replace(result, status=state, error=setback.reason, fix_task_id=setback.fix_task)
-        return replace(result, error="It has left the merge queue.")
-
     async def _drain(self, wanted: list[Entry]) -> list[MergeResult]:
         smithy = self.smithy
         await status.reconsider(smithy)
@@ -262,9 +176,9 @@ class MergeStewardService:
             for entry in (entry for entry in wanted if entry.id not in results):
                 found = await entries.current(smithy.records, entry)
                 if found is None or not status.standing(found[1], config).moving:
-                    results[entry.id] = await self.result_of(entry.id)
+                    results[entry.id] = await result_of(smithy, entry.id)
             if len(results) == len(wanted) or not await queue.step(smithy, config):
-                return [results.get(e.id) or await self.result_of(e.id) for e in wanted]
+                return [results.get(e.id) or await result_of(smithy, e.id) for e in wanted]
 
     async def _human(self, actor: str | None) -> Entity:
         quarry = self.smithy.quarry

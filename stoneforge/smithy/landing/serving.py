@@ -1,4 +1,4 @@
-"""The leader's background task: works the queue whenever something changes, and at no other time."""
+"""The leader's background task: works the queue when something changes, and only then."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _ADVICE = {
     Cause.FILES: "Commit, stash or undo those changes. It then lands by itself.",
     Cause.BUSY: "Finish or abort it. The work then lands by itself.",
-    Cause.RED: "Mend the tests, or hand that to an agent. If the fault was elsewhere: sf queue retry",
+    Cause.RED: "Mend them, or hand that to an agent. If the fault is elsewhere: sf queue retry",
     Cause.REFUSED: "For a protected branch, set merge.mode to pr. Otherwise: sf queue retry",
     Cause.UNREACHABLE: "Check the network and your login. It is tried again by itself.",
     Cause.CLOSED: "Reopen it and run sf queue retry, or drop the work with sf task close.",
@@ -126,7 +126,7 @@ def _review(entry: Entry, config: Config, title: str) -> Item:
             ),
             Choice(
                 title="Request changes",
-                operation="review.request_changes",
+                operation="review.request-changes",
                 params={"id": entry.id},
                 ask="message",
             ),

@@ -108,7 +108,8 @@ class _Edits:
     async def wait(self) -> set[str] | None:
         """The paths that have changed, or None if any may have."""
         if not self.is_watched:
-            return await asyncio.sleep(UNWATCHED)
+            await asyncio.sleep(UNWATCHED)
+            return None
         await self._event.wait()
         await asyncio.sleep(SETTLE)
         self._event.clear()

@@ -81,7 +81,7 @@ async def _furnish(smithy: Smithy, checkout: Checkout, env: dict[str, str]) -> N
 
 async def _check_out(smithy: Smithy, job: Job, checkout: Checkout) -> Checkout:
     """Reuse the worktree, else make it from the branch, else the saved work, else the target."""
-    config, workspace = await smithy.config(), smithy.workspace
+    workspace = smithy.workspace
     git, path = git_for(workspace), path_of(workspace, job.id)
     branch, target, saved = (
         f"refs/heads/{job.branch}",
@@ -107,6 +107,7 @@ async def _check_out(smithy: Smithy, job: Job, checkout: Checkout) -> Checkout:
         await checkouts.delete(workspace, path)
         head = refs[branch][0] if branch in refs else refs[saved][1]
     else:
+        config = await smithy.config()
         local = None if remotes.uses_remote(config) else tip
         head = local or await remotes.fetched_base(git, config, job.target)
         checkout = replace(checkout, base=head)
