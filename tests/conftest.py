@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.repos import make_repo
 
+pytest_plugins = ["tests.support.team"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

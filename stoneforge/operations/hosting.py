@@ -29,7 +29,9 @@ class _Toolbox:
 
     async def call(self, agent: Agent, job: Job, name: str, arguments: dict[str, Any]) -> ToolReply:
         task = job.current_task if job.duty is Duty.WORK else None
-        caller = Caller(Role(agent.agent_role), agent.id, task, job.claim and job.claim.token)
+        caller = Caller(
+            Role(agent.agent_role), agent.id, task, job.claim.token if job.claim else None
+        )
         ctx = Context(self._smithy.quarry, caller, smithy=self._smithy)
         return ToolReply(*await call_tool(ctx, name, arguments))
 

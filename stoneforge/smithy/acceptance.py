@@ -126,11 +126,12 @@ async def turn_auto_on(smithy: Smithy, tasks: Sequence[Task]) -> None:
         )
 
 
-async def turn_auto_off(smithy: Smithy) -> None:
+async def turn_auto_off(smithy: Smithy, *, keep_accepted: bool = False) -> None:
     """What has begun goes on: starting a task makes its acceptance a chosen one."""
     async with smithy.records.write() as tx:
         await tx.put(replace(await daemon(tx), auto=False))
-        await tx.delete(Acceptance, *(each.id for each in await tx.all(Acceptance, AUTO)))
+        if not keep_accepted:
+            await tx.delete(Acceptance, *(each.id for each in await tx.all(Acceptance, AUTO)))
         await tx.delete(Arrival, *(each.id for each in await tx.all(Arrival)))
 
 

@@ -51,6 +51,22 @@ async def delegate(
     return tasks
 
 
+async def delegate_task(
+    smithy: Smithy,
+    id: str,
+    *,
+    provider: str | None = None,
+    model: str | None = None,
+    forced: bool = False,
+) -> Task:
+    """A provider given as a flag is written on the task, since another process may lead."""
+    task = await smithy.quarry.get(id, Task)
+    wishes = {"provider": provider or smithy.overrides.get("provider"), "model": model}
+    if wishes := {key: value for key, value in wishes.items() if value}:
+        await smithy.quarry.update(task.id, merge_metadata=wishes)
+    return (await delegate(smithy, task.id, terms=Terms(forced=True) if forced else None))[0]
+
+
 _OPEN_CHILDREN = """status = 'open' AND id IN
     (SELECT blocked FROM edges WHERE blocker = ? AND type = 'parent-child')"""
 

@@ -48,7 +48,10 @@ class Activity(Value, frozen=True, kw_only=True):
     agent: str | None = None
     provider: str | None = None
     session: str | None = None
-    attempt: int = 0
+    failures: int = 0
+    """Attempts spent."""
+    last_failure: str | None = None
+    queue_stage: str | None = None
     spend: Spend = Spend()
     since: float | None = None
     target: str | None = None
@@ -98,6 +101,7 @@ async def overview(smithy: Smithy) -> Overview:
             row = replace(row, since=session.started_at if session else None)
         elif standing := queue.get(job.id):
             row = replace(row, stage=Stage.QUEUED, detail=standing.reason, moving=standing.moving)
+            row = replace(row, queue_stage=standing.stage)
         elif job.phase in (Phase.SUBMITTED, Phase.DONE) or (job.report and not job.hold):
             row = replace(row, stage=Stage.QUEUED, detail="Finishing")
         else:
@@ -149,7 +153,8 @@ def _basics(job: Job, title: str) -> Activity:
         duty=job.duty,
         provider=job.provider,
         session=job.session,
-        attempt=job.failures + (job.hold is None),
+        failures=job.failures,
+        last_failure=job.last_failure,
         spend=job.spend,
         target=job.target or None,
         branch=job.branch or None,

@@ -5,7 +5,6 @@ import time
 from msgspec.structs import replace
 
 from stoneforge.core.ids import random_token
-from stoneforge.quarry.inbox import InboxStatus
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.jobs import ACTIVE, Duty, Job, Note, Phase, told
 from stoneforge.smithy.registry import find_agent
@@ -73,4 +72,4 @@ async def deliver(tx: Transaction, agent: Agent, news: Note, *, by_human: bool) 
 
 async def mark_read(smithy: Smithy, agent: str, messages: list[str]) -> None:
     """A message to an agent stays unread until it is part of the agent's conversation."""
-    await smithy.quarry.inbox.mark(agent, messages, InboxStatus.READ)
+    await smithy.quarry.inbox.mark(agent, messages, "read")

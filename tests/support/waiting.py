@@ -14,5 +14,5 @@ async def until(condition, timeout=90):
             value = await value
         if value:
             return value
-        assert time.monotonic() < deadline, f"never held: {inspect.getsource(condition).strip()}"
+        assert time.monotonic() < deadline, f"never held: {condition}"
         await asyncio.sleep(0.03)

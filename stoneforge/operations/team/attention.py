@@ -17,7 +17,7 @@ async def list_items(ctx: Context, params: Paged) -> Page[Item]:
     return page((await overview(await ctx.smithy())).needs_you, params)
 
 
-class Dismiss(Params):
+class Dismiss(Params, frozen=True):
     id: Annotated[str, Meta(description="The notice.")]
 
 

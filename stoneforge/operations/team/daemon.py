@@ -18,7 +18,7 @@ from stoneforge.smithy.loop.leadership import Leader, current_leader
 from stoneforge.smithy.switches import Pause
 
 
-class Start(Params):
+class Start(Params, frozen=True):
     yes: Annotated[bool, Meta(description="Accept the open tasks that are present.")] = False
 
 
@@ -44,7 +44,7 @@ async def start(ctx: Context, params: Start) -> Started:
     return Started(True, len(tasks), said.message)
 
 
-class Stop(Params):
+class Stop(Params, frozen=True):
     force: Annotated[bool, Meta(description="Also stop the agents at work, keeping it.")] = False
 
 
@@ -92,7 +92,7 @@ async def status(ctx: Context, params: Params) -> DaemonStatus:
     )
 
 
-class Sleep(Params):
+class Sleep(Params, frozen=True):
     until: Annotated[str | None, Meta(description="A date and time.")] = None
     duration: Annotated[
         Annotated[float, Meta(gt=0, le=1e8)] | None, Meta(description="Seconds from now.")

@@ -8,7 +8,7 @@ from stoneforge.operations.table import Params, operation
 from stoneforge.smithy import registry, talk
 
 
-class Ask(Params):
+class Ask(Params, frozen=True):
     text: Annotated[
         str,
         Meta(min_length=1, max_length=100_000, description="A question, or a change to a draft."),

@@ -7,7 +7,7 @@ from stoneforge.operations.table import Params, operation
 from stoneforge.smithy.services import Dispatched, DispatchService
 
 
-class Dispatch(Params):
+class Dispatch(Params, frozen=True):
     id: Annotated[str, Meta(description="The task.")]
     agent: Annotated[str, Meta(description="The worker or steward who is to do it.")]
     branch: Annotated[str | None, Meta(description="A new branch to work on.")] = None

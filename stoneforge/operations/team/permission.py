@@ -20,7 +20,7 @@ async def list_requests(ctx: Context, params: Paged) -> Page[Permission]:
     return page([each for each in asked if not each.verdict], params)
 
 
-class Allow(Params):
+class Allow(Params, frozen=True):
     id: RequestId
     always: Annotated[bool, Meta(description="Also allow its rule from now on, here.")] = False
 
@@ -34,7 +34,7 @@ async def allow(ctx: Context, params: Allow) -> Acknowledged:
     return await go_on(smithy, asked.id, f"Allowed {asked.rule if params.always else 'once'}.")
 
 
-class Deny(Params):
+class Deny(Params, frozen=True):
     id: RequestId
     reason: Annotated[str, Meta(max_length=20_000, description="Told to the agent.")] = ""
 
@@ -53,7 +53,7 @@ async def rules(ctx: Context, params: Paged) -> Page[AllowedRule]:
     return page(await (await ctx.smithy()).records.all(AllowedRule), params)
 
 
-class Forget(Params):
+class Forget(Params, frozen=True):
     id: Annotated[str, Meta(description="The rule, as `sf permission rules` shows it.")]
 
 

@@ -10,7 +10,7 @@ from stoneforge.operations.table import Params, Result, operation
 from stoneforge.smithy import delegating, registry
 
 
-class Draft(Params):
+class Draft(Params, frozen=True):
     goal: Annotated[str, Meta(min_length=1, max_length=100_000, description="What you want.")]
 
 
@@ -30,7 +30,7 @@ async def draft(ctx: Context, params: Draft) -> Drafting:
     return Drafting(plan.id, job.id, said.message)
 
 
-class Start(Params):
+class Start(Params, frozen=True):
     id: Annotated[str, Meta(description="The plan, or a workflow.")]
 
 
@@ -39,6 +39,7 @@ async def start(ctx: Context, params: Start) -> Acknowledged:
     """Activate a plan and hand its open tasks to agents."""
     smithy, plan = await ctx.smithy(), await ctx.quarry.get(params.id)
     author = {agent.id: agent for agent in await registry.agents(ctx.quarry)}.get(plan.created_by)
-    tasks = await delegating.delegate(smithy, plan.id, target=author and author.target_branch)
+    target = author.target_branch if author else None
+    tasks = await delegating.delegate(smithy, plan.id, target=target)
     counted = f"{len(tasks)} {'task' if len(tasks) == 1 else 'tasks'}"
     return await go_on(smithy, plan.id, f"Handed {counted} of {plan.id} to agents.", start=True)

@@ -24,7 +24,7 @@ Subject = Annotated[str, Meta(description="A session, a task or an agent.")]
 Words = Annotated[str, Meta(min_length=1, max_length=100_000)]
 
 
-class ListSessions(Paged):
+class ListSessions(Paged, frozen=True):
     id: Annotated[str | None, Meta(description="Only those of this task or agent.")] = None
 
 
@@ -45,7 +45,7 @@ async def list_sessions(ctx: Context, params: ListSessions) -> Page[SessionRecor
     """List agent sessions, newest first."""
     smithy = await ctx.smithy()
     job = await control.find_job(smithy, params.id) if params.id else None
-    return page((await smithy.records.all(SessionRecord, job and job.id))[::-1], params)
+    return page((await smithy.records.all(SessionRecord, job.id if job else None))[::-1], params)
 
 
 async def find_session(smithy: Smithy, reference: str) -> SessionRecord:
@@ -59,7 +59,7 @@ async def find_session(smithy: Smithy, reference: str) -> SessionRecord:
     return session
 
 
-class ShowSession(Params):
+class ShowSession(Params, frozen=True):
     id: Subject
     offset: Annotated[
         Annotated[int, Meta(ge=0)] | None,
@@ -90,7 +90,7 @@ async def show(ctx: Context, params: ShowSession) -> Transcript:
     return Transcript(session, read_transcript(path, params.offset))
 
 
-class Send(Params):
+class Send(Params, frozen=True):
     id: Subject
     text: Annotated[Words, Meta(description="What to tell the agent.")]
 
@@ -103,7 +103,7 @@ async def send(ctx: Context, params: Send) -> Acknowledged:
     return await go_on(smithy, job.id, "Sent." if job.claim else "It is told when it resumes.")
 
 
-class Interrupt(Params):
+class Interrupt(Params, frozen=True):
     id: Subject
     text: Annotated[Words | None, Meta(description="What to do instead. Without it, it waits.")] = (
         None
@@ -118,7 +118,7 @@ async def interrupt(ctx: Context, params: Interrupt) -> Acknowledged:
     return Acknowledged(job.id, f"Interrupted {job.id}.")
 
 
-class Stop(Params):
+class Stop(Params, frozen=True):
     id: Subject
     reason: Annotated[Words | None, Meta(description="Why, for your own later reading.")] = None
 
@@ -131,7 +131,7 @@ async def stop(ctx: Context, params: Stop) -> Acknowledged:
     return Acknowledged(job.id, f"Stopped {job.id}. To go on: sf session resume {job.id}")
 
 
-class Resume(Params):
+class Resume(Params, frozen=True):
     id: Subject
     message: Annotated[Words | None, Meta(description="Something to tell the agent.")] = None
 

@@ -35,7 +35,7 @@ class Status(Overview, frozen=True, kw_only=True):
     """What of the store other clones cannot see yet."""
 
 
-class ShowStatus(Params):
+class ShowStatus(Params, frozen=True):
     peek: Annotated[bool, Meta(description="Do not count this as having looked.")] = False
 
 

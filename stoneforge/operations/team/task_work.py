@@ -11,7 +11,6 @@ from stoneforge.operations.outcomes import SAY, Acknowledged, go_on
 from stoneforge.operations.roles import HUMAN, STEWARD, WORKER
 from stoneforge.operations.table import Params, Result, operation
 from stoneforge.smithy import acceptance, control, delegating, reporting
-from stoneforge.smithy.acceptance import Terms
 from stoneforge.smithy.jobs import HoldKind
 from stoneforge.smithy.services import WorkerTaskService
 
@@ -21,7 +20,7 @@ OwnTask = Annotated[str | None, Meta(description="The task. An agent need not na
 Words = Annotated[str, Meta(min_length=1, max_length=20_000)]
 
 
-class Delegate(Params):
+class Delegate(Params, frozen=True):
     id: TaskId
     provider: Annotated[str | None, Meta(description="Provider for this task.")] = None
     model: Annotated[str | None, Meta(description="Model for this task.")] = None
@@ -35,19 +34,13 @@ class Delegate(Params):
 async def delegate(ctx: Context, params: Delegate) -> Acknowledged:
     """Hand a task to an agent, taking it out of the backlog if need be."""
     smithy = await ctx.smithy()
-    task = await ctx.quarry.get(params.id, Task)
-    wishes = {
-        "provider": params.provider or smithy.overrides.get("provider"),
-        "model": params.model,
-    }
-    if wishes := {key: value for key, value in wishes.items() if value}:
-        async with ctx.write() as batch:
-            await batch.update(task.id, merge_metadata=wishes)
-    await delegating.delegate(smithy, task.id, terms=Terms(forced=True) if params.force else None)
+    task = await delegating.delegate_task(
+        smithy, params.id, provider=params.provider, model=params.model, forced=params.force
+    )
     return await go_on(smithy, task.id, f"Handed {task.id} to an agent.", start=True)
 
 
-class Accept(Params):
+class Accept(Params, frozen=True):
     id: Annotated[str | None, Meta(description="The task.")] = None
     all: Annotated[bool, Meta(description="Every open task that is not yet accepted.")] = False
 
@@ -68,7 +61,7 @@ async def accept(ctx: Context, params: Accept) -> Acknowledged:
     return await go_on(smithy, named, f"Accepted {named or f'{len(tasks)} tasks'}.")
 
 
-class Complete(Params):
+class Complete(Params, frozen=True):
     id: OwnTask = None
     summary: Annotated[
         str, Meta(max_length=20_000, description="What was done, for those who build on it.")
@@ -98,7 +91,7 @@ def _named(id: str | None) -> str:
     return id
 
 
-class Handoff(Params):
+class Handoff(Params, frozen=True):
     message: Annotated[Words, Meta(description="What is done, what is left, and what you learned.")]
     id: OwnTask = None
 
@@ -122,7 +115,7 @@ async def handoff(ctx: Context, params: Handoff) -> Acknowledged:
     return await go_on(smithy, job.id, f"Handed off {job.id}.")
 
 
-class Ask(Params):
+class Ask(Params, frozen=True):
     question: Annotated[Words, Meta(description="With enough context to be answered by itself.")]
 
 
@@ -135,7 +128,7 @@ async def ask(ctx: Context, params: Ask) -> Acknowledged:
     return Acknowledged(job.id, "Asked. End your turn now; the answer will resume you.")
 
 
-class Answer(Params):
+class Answer(Params, frozen=True):
     id: TaskId
     answer: Annotated[Words, Meta(description="Your answer.")]
 
@@ -151,7 +144,7 @@ async def answer(ctx: Context, params: Answer) -> Acknowledged:
     return await go_on(smithy, job.id, f"Answered {job.id}.")
 
 
-class Retry(Params):
+class Retry(Params, frozen=True):
     id: TaskId
     message: Annotated[Words | None, Meta(description="Advice for the agent.")] = None
 
@@ -164,7 +157,7 @@ async def retry(ctx: Context, params: Retry) -> Acknowledged:
     return await go_on(smithy, job.id, f"{job.id} will be tried again.")
 
 
-class ShowPrompt(Params):
+class ShowPrompt(Params, frozen=True):
     id: TaskId
     agent: Annotated[str, Meta(description="The agent to whom it is addressed.")]
     instructions: Annotated[str | None, Meta(description="Further instructions to add.")] = None

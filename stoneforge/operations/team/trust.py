@@ -9,7 +9,7 @@ from stoneforge.smithy.trust.asking import TrustRequest
 from stoneforge.smithy.trust.consent import forget_consent
 
 
-class Trust(Params):
+class Trust(Params, frozen=True):
     yes: Annotated[bool, Meta(description="Consent. Without it, only show what would run.")] = False
     digest: Annotated[
         str | None, Meta(description="Of the request that was shown; fails if that has changed.")

@@ -134,7 +134,7 @@ class _Seats:
         if job and job.duty is Duty.TALK:
             return [agents[job.id]] if job.id in agents else []
         wanted = (job.agent if job.pinned else None) if job else subject.assignee
-        if wanted in agents:
+        if wanted and wanted in agents:
             return [agents[wanted]]
         idle = [
             agent

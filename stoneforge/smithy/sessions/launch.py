@@ -109,7 +109,7 @@ async def plan_launch(
     }
     # A model's name means something to one provider only.
     models = (
-        task and metadata_text(task, "model"),
+        metadata_text(task, "model") if task else None,
         agent.model if provider.name == (agent.provider or config.provider) else None,
         own.model,
         config.model if provider.name == config.provider else None,
@@ -135,7 +135,7 @@ async def plan_launch(
 async def _confinement(smithy: Smithy, config: Config) -> Confinement:
     workspace = smithy.workspace
     return Confinement(
-        git_common_dir=workspace.git_common_dir and str(workspace.git_common_dir),
+        git_common_dir=str(workspace.git_common_dir) if workspace.git_common_dir else None,
         denied=(str(workspace.private_dir), str(user_state_dir())),
         writable=tuple(str(workspace.root / Path(p).expanduser()) for p in config.sandbox.writable),
         domains=config.sandbox.domains,

@@ -1,0 +1,3 @@
+from stoneforge.cli.main import main
+
+main()

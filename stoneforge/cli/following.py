@@ -1,0 +1,115 @@
+"""Running or following the loop in the foreground, until it is done or we are told to stop."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+
+from stoneforge.cli.consenting import can_ask, read_line, tell
+from stoneforge.cli.display import Lines, Table
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.operations.context import Context
+from stoneforge.operations.hosting import hosting
+from stoneforge.operations.table import invoke
+from stoneforge.smithy import switches
+from stoneforge.smithy.api import Smithy
+from stoneforge.smithy.attention.items import Item, Kind
+from stoneforge.smithy.landing.status import reconsider
+from stoneforge.smithy.overview import Overview, landed, overview
+
+FRAME_SECONDS = 0.1
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[asyncio.Event]:
+    """A second Ctrl-C changes nothing: stopping the agents properly takes seconds at most."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {
+        number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        for number in numbers
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN  # As by nohup.
+    }
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextlib.asynccontextmanager
+async def _task(work: Awaitable[None]) -> AsyncIterator[asyncio.Future[None]]:
+    task = asyncio.ensure_future(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+
+async def try_again(smithy: Smithy) -> None:
+    """The human has just asked for work, and may well have mended what held it up."""
+    async with smithy.records.write() as tx:
+        await switches.lift_pauses(tx)
+    await reconsider(smithy)
+
+
+async def run_loop(smithy: Smithy, host: str, work: Awaitable[None]) -> bool:
+    """Host the loop while `work` lasts. False if a signal came first."""
+    with _stop_on_signals() as stop:
+
+        async def stopped() -> None:
+            await stop.wait()
+
+        async with hosting(smithy, host), _task(work) as working, _task(stopped()) as stopping:
+            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+            return not stop.is_set()
+
+
+async def follow(
+    ctx: Context, screen: Lines, finished: Callable[[Overview], bool], since: float
+) -> None:
+    """Show progress until `finished`, and put permission requests to whoever is at the terminal."""
+    smithy, announced, was_finished = await ctx.smithy(), set[str](), False
+    with smithy.subscribe() as changed:
+        while True:
+            changed.clear()
+            now = await overview(smithy)
+            news = [
+                row for row in now.landed if (row.since or 0) > since and row.id not in announced
+            ]
+            if len(news) == len(now.landed) > 0:  # There may be more than an overview lists.
+                news = [row for row in await landed(smithy, 500, since) if row.id not in announced]
+            announced.update(row.id for row in news)
+            screen.show(now, news[::-1])
+            asked = next((item for item in now.needs_you if item.kind is Kind.PERMISSION), None)
+            if asked and isinstance(screen, Table) and can_ask():
+                with screen.paused():
+                    await put_to_human(ctx, asked)
+                continue
+            # Twice running, since one look is not taken at one instant.
+            if finished(now) and was_finished:
+                return
+            if not (was_finished := finished(now)):
+                ticking = isinstance(screen, Table) and now.working
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), 1 if ticking else None)
+                await asyncio.sleep(FRAME_SECONDS)
+
+
+async def put_to_human(ctx: Context, item: Item) -> None:
+    if item.detail:
+        tell(item.detail[:2000])
+    for number, choice in enumerate(item.choices, 1):
+        tell(f"  {number}. {choice.title}")
+    numbers = [str(number + 1) for number in range(len(item.choices))]
+    while (answer := await read_line(f"Choose 1 to {numbers[-1]}: ")) not in numbers:
+        pass
+    choice = item.choices[int(answer) - 1]
+    typed = {choice.ask: await read_line(f"{choice.ask.title()}: ")} if choice.ask else {}
+    try:
+        await invoke(ctx, choice.operation, choice.params | typed)
+    except StoneforgeError as error:
+        tell(str(error))  # It was answered elsewhere meanwhile.
