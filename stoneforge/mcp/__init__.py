@@ -1,0 +1,1 @@
+"""The MCP adapter. Its tools come from the operation table, and none can approve, trust or land."""

@@ -180,6 +180,7 @@ class Tree:
         sessions = {self._transport.get_pid()}
         count = await asyncio.to_thread(_end, _variable(self._marker), sessions, grace)
         with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._protocol.exited.wait(), 10)
             await asyncio.wait_for(self._protocol.drained.wait(), 2)
         self._transport.close()
         return count

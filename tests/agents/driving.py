@@ -92,6 +92,10 @@ class Recorder:
         return await asyncio.wait_for(self._ends.get(), 150)
 
 
+def allow(request):
+    return PermissionAnswer(True)
+
+
 def deny(request):
     return PermissionAnswer(False, "Not in this project.")
 

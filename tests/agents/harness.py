@@ -65,15 +65,11 @@ def loopback_only():
 def point_agents_at(url, home, monkeypatch):
     (home / ".codex").mkdir(exist_ok=True)
     (home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=url))
+    priced = {"cost": {"input": 3, "output": 15}}
     scripted = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-        "models": {
-            "model": {
-                "cost": {"input": 3, "output": 15},
-                "limit": {"context": 200_000, "output": 8_000},
-            }
-        },
+        "models": {"model": priced, "other": priced},
     }
     (home / ".config/opencode").mkdir(parents=True, exist_ok=True)
     (home / ".config/opencode/opencode.json").write_text(

@@ -8,7 +8,6 @@ import pytest
 from stoneforge.smithy.providers.session import (
     Consumed,
     FailureKind,
-    PermissionAnswer,
     Text,
     ToolResult,
     ToolUse,
@@ -16,15 +15,11 @@ from stoneforge.smithy.providers.session import (
     Usage,
     preflight,
 )
-from tests.agents.driving import AGENTS, deny, run_turn, running, worker_spec
+from tests.agents.driving import AGENTS, allow, deny, run_turn, running, worker_spec
 from tests.agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, Refuse, Say, Shell, Write
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.parametrize("agent", AGENTS)
-
-
-def allow(request):
-    return PermissionAnswer(True)
 
 
 def tokens(host):

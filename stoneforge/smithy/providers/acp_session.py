@@ -117,7 +117,8 @@ class AcpSession(Conversation):
 
     def failure(self, error: RequestError) -> Failed:
         status = 401 if error.code == AUTH_REQUIRED else None
-        return failure_for(self.spec.provider, status, str(error), self.login)
+        details = error.data.get("details", "") if isinstance(error.data, dict) else ""
+        return failure_for(self.spec.provider, status, f"{error}\n{details}", self.login)
 
     async def deliver(self, message: Message) -> None:
         if self._prompts and not self.steerable:
@@ -154,7 +155,7 @@ class AcpSession(Conversation):
             self.emit(Usage(a, b, c, d, model=self.model))
 
     def count_cost(self, total: float) -> None:
-        """The first total of a resumed conversation holds earlier sessions too, so it is skipped."""
+        """A resumed conversation's first total holds earlier sessions too, so it is skipped."""
         before, self._cost = self._cost, total
         if before is not None and total > before:
             self.emit(Usage(cost_usd=total - before, model=self.model))

@@ -326,7 +326,7 @@ class CodexSession(Conversation):
     def _on_limits(self, limits: Json) -> None:
         windows = [limits[name] for name in ("primary", "secondary") if limits.get(name)]
         near = [window for window in windows if window["usedPercent"] >= WARN_AT_PERCENT]
-        fullest = max(near, key=lambda w: (w["usedPercent"], w["resetsAt"] or 0), default={})
+        fullest: Json = max(near, key=lambda w: (w["usedPercent"], w["resetsAt"] or 0), default={})
         if fullest and fullest["resetsAt"] != self._resets_at:
             self.emit(
                 QuotaWarning("The Codex plan is close to its usage limit.", fullest["resetsAt"])

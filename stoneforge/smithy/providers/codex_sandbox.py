@@ -11,9 +11,13 @@ PROFILE = "stoneforge"
 
 def thread_settings(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
     """Laid over the user's config.toml."""
+    # A login shell would replace our PATH, and with it the tools that the project's tests use.
+    config: dict[str, Any] = {"allow_login_shell": False}
     if not spec.sandboxed:
         asks = spec.read_only or not spec.confinement.unrestricted
-        return {"sandbox": "danger-full-access", "approvalPolicy": "untrusted" if asks else "never"}
+        policy = "untrusted" if asks else "never"
+        asking = {"approvalPolicy": policy, "approvalsReviewer": "user"}
+        return {**asking, "sandbox": "danger-full-access", "config": config}
     filesystem = {
         ":root": "read",
         **dict.fromkeys(paths.writable, "write"),
@@ -32,6 +36,7 @@ def thread_settings(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
         "approvalsReviewer": "user",
         "permissions": PROFILE,
         "config": {
+            **config,
             "default_permissions": PROFILE,
             "permissions": {PROFILE: {"filesystem": filesystem, "network": network}},
             "features.network_proxy": True,
