@@ -56,7 +56,7 @@ async def call_tool(ctx: Context, name: str, arguments: Mapping[str, Any] | None
 
 def input_schema(operation: Operation) -> dict[str, Any]:
     """A self-contained JSON Schema of the parameters: some models accept no `$ref` or `anyOf`."""
-    (root,), definitions = msgspec.json.schema_components([operation.params], "{name}")
+    (root,), definitions = msgspec.json.schema_components([operation.params], ref_template="{name}")
 
     def inline(schema: dict[str, Any]) -> dict[str, Any]:
         schema = dict(schema)
