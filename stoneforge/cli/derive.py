@@ -12,7 +12,9 @@ from stoneforge.cli.flags import current_flags, kebab, read_file
 from stoneforge.cli.output import print_result
 from stoneforge.cli.running import progress_line, run_with_context
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.operations.context import Context
 from stoneforge.operations.table import Operation, invoke
+from stoneforge.quarry import entities
 from stoneforge.quarry.shapes import Shape, choices_of, from_words, shape_of
 
 _STRUCTURED = inspect.DictType | inspect.StructType
@@ -64,13 +66,16 @@ def command_for(operation: Operation) -> click.Command:
 
     def run(**typed: Any) -> None:
         raw = _given(operation, fields, typed)
+        flags = current_flags()
+        tabular = operation.workspace and not (flags.json or flags.quiet or operation.say)
+
+        async def work(ctx: Context) -> tuple[Any, dict[str, str]]:
+            result = await invoke(ctx, operation.name, raw)
+            return result, await entities.names(ctx.quarry) if tabular else {}
+
         with progress_line() as progress:
-            result = run_with_context(
-                lambda ctx: invoke(ctx, operation.name, raw),
-                workspace=operation.workspace,
-                progress=progress,
-            )
-        print_result(result, current_flags(), operation)
+            result, names = run_with_context(work, workspace=operation.workspace, progress=progress)
+        print_result(result, flags, operation, names)
         if operation.failed and operation.failed(result):
             raise click.exceptions.Exit(1)
 

@@ -14,11 +14,20 @@ from stoneforge.cli.flags import Flags
 from stoneforge.cli.text import clean, clean_line, table
 from stoneforge.operations.paging import Page, Stored
 from stoneforge.operations.table import Columns, Operation, to_builtins, to_json
+from stoneforge.operations.wording import local_time
 
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
+_VERBATIM = ("id", "title", "text")
 _NOTHING: tuple[object, ...] = (None, "", [], {}, ())
 
 
-def print_result(result: Any, flags: Flags, operation: Operation | None = None) -> None:
+def print_result(
+    result: Any,
+    flags: Flags,
+    operation: Operation | None = None,
+    names: Mapping[str, str] | None = None,
+) -> None:
+    """In a table, `names` stand in for the ids of entities."""
     data = result.items if isinstance(result, Page) else result
     listed = isinstance(data, list | tuple | Stored)
     if flags.json:
@@ -32,7 +41,7 @@ def print_result(result: Any, flags: Flags, operation: Operation | None = None) 
     elif listed and not data:
         _echo(operation.empty if operation else "None.")
     elif listed and not flags.verbose:
-        heading, *rows = _rows(data, operation.columns if operation else ())
+        heading, *rows = _rows(data, operation.columns if operation else (), names or {})
         click.secho(heading, bold=True)
         _echo("\n".join(rows))
     elif data is not None:
@@ -68,7 +77,7 @@ def _id(item: object) -> str | None:
     return found if isinstance(found, str) else None
 
 
-def _rows(items: Sequence[Any], columns: Columns) -> list[str]:
+def _rows(items: Sequence[Any], columns: Columns, names: Mapping[str, str]) -> list[str]:
     if not columns:
         return _plain_rows(to_builtins(items))
     if not isinstance(columns, Mapping):
@@ -76,7 +85,17 @@ def _rows(items: Sequence[Any], columns: Columns) -> list[str]:
     getters: list[Callable[[Any], object]] = [
         attrgetter(each) if isinstance(each, str) else each for each in columns.values()
     ]
-    return _table(list(columns), [[get(item) for get in getters] for item in items])
+    known = [{} if heading in _VERBATIM else names for heading in columns]
+    rows = [[_named(get(i), n) for get, n in zip(getters, known, strict=True)] for i in items]
+    return _table(list(columns), rows)
+
+
+def _named(value: object, names: Mapping[str, str]) -> object:
+    if isinstance(value, list | tuple):
+        return [_named(each, names) for each in value]
+    if isinstance(value, str) and names:
+        return local_time(value) if _TIME.fullmatch(value) else names.get(value, value)
+    return value
 
 
 def _plain_rows(items: list[Any]) -> list[str]:

@@ -65,6 +65,29 @@ class Context:
             raise StoneforgeError("WORKSPACE_NOT_FOUND", "There is no workspace. Run `sf init`.")
         return self._quarry
 
+    async def open(self) -> Quarry:
+        """The store, for an operation that was called without one and finds that it needs it."""
+        if self._quarry is None:
+            options, config = self.options, None
+            if options.overrides:
+                found = find_workspace(options.path)
+                config = load_config(
+                    found.directory, overrides=options.overrides, cache_dir=found.private_dir
+                )
+            opening = Quarry.open(
+                options.path,
+                actor=None if os.environ.get("SF_ENTITY_ID") else options.actor,
+                config=config,
+                database=options.database,
+                sign_key=options.sign_key,
+                progress=self.report,
+            )
+            self._quarry = await self.resources.enter_async_context(opening)
+        return self._quarry
+
+    def report(self, step: str, done: int, total: int) -> None:
+        self.progress(f"{step} {100 * done // total}%" if total else step)
+
     @property
     def actor(self) -> str:
         return self.caller.entity_id or self.quarry.actor
@@ -78,7 +101,8 @@ class Context:
             if self._smithy is None:
                 from stoneforge.smithy.api import Smithy
 
-                self._smithy = await self.resources.enter_async_context(Smithy.open(self.quarry))
+                opening = Smithy.open(self.quarry, self.options.overrides)
+                self._smithy = await self.resources.enter_async_context(opening)
             return self._smithy
 
     def refusal(self, action: str) -> StoneforgeError:
@@ -113,24 +137,6 @@ async def open_context(
     progress: Callable[[str], None] = lambda _: None,
 ) -> AsyncIterator[Context]:
     """A Context for this process's environment. With `workspace=False` no store is opened."""
-    options = options or Options()
-    async with AsyncExitStack() as stack:
-        quarry = None
-        if workspace:
-            config = None
-            if options.overrides:
-                found = find_workspace(options.path)
-                config = load_config(
-                    found.directory, overrides=options.overrides, cache_dir=found.private_dir
-                )
-            opening = Quarry.open(
-                options.path,
-                actor=None if os.environ.get("SF_ENTITY_ID") else options.actor,
-                config=config,
-                database=options.database,
-                progress=lambda step, done, total: progress(f"{step} {done:,} of {total:,}"),
-            )
-            quarry = await stack.enter_async_context(opening)
-        caller = await caller_from(quarry)
-        async with Context(quarry, caller, options=options, progress=progress) as ctx:
-            yield ctx
+    async with Context(None, options=options, progress=progress) as ctx:
+        ctx.caller = await caller_from(await ctx.open() if workspace else None)
+        yield ctx

@@ -35,13 +35,16 @@ class Stored(Sequence[E]):
         self.found = found
 
     def __len__(self) -> int:
-        return len(self.found.raw)
+        return len(self.found)
 
     def __getitem__(self, index: Any) -> Any:
         return self.found.items[index]
 
     def __iter__(self) -> Iterator[E]:
         return iter(self.found.items)
+
+    def as_json(self) -> object:
+        return self.found.raw
 
 
 def stored(found: "pages.Page[E]") -> Page[E]:

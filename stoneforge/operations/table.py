@@ -14,7 +14,6 @@ from msgspec import Struct
 
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
-from stoneforge.operations.paging import Stored
 from stoneforge.operations.roles import HUMAN, Role
 from stoneforge.quarry.shapes import loose, nearest
 
@@ -166,11 +165,12 @@ def _validated(found: Operation, raw: object) -> Struct:
 
 
 def to_json(result: object) -> bytes:
+    """A result is made of structs, paths, plain values and objects with an `as_json` method."""
     return msgspec.json.encode(result, enc_hook=_encodable)
 
 
 def _encodable(value: Any) -> object:
-    return value.found.raw if isinstance(value, Stored) else os.fspath(value)
+    return value.as_json() if hasattr(value, "as_json") else os.fspath(value)
 
 
 def to_builtins(result: object) -> Any:

@@ -82,7 +82,7 @@ async def contents(
 
 
 async def docs_index(api: "Quarry") -> Document | None:
-    where = "json_extract(body, '$.metadata.purpose') = ? AND ifnull(name, '') != ''"
+    where = "json_extract(body, '$.metadata.purpose') = ? AND name != '' AND type != 'task'"
     return next(iter(await api.select(Document, where, (_INDEX_PURPOSE,), limit=1)), None)
 
 

@@ -1,5 +1,6 @@
 """People, agents and systems; who reports to whom; and teams of them."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +49,16 @@ async def register(
             metadata=metadata or {},
             tags=tuple(tags),
             reports_to=(await resolve(api, reports_to)).id if reports_to else None,
-            public_key=public_key,
+            public_key=checked_key(public_key) if public_key else None,
         )
         return await batch.create(entity)
+
+
+def checked_key(public_key: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9+/]{43}=", public_key.strip()):
+        message = "A public key is 44 characters of base64, as `sf identity keygen` prints it."
+        raise StoneforgeError("INVALID_PUBLIC_KEY", message)
+    return public_key.strip()
 
 
 async def set_manager(api: "Quarry", who: str, manager: str | None) -> Entity:

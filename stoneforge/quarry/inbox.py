@@ -41,7 +41,7 @@ WITH reasons (recipient, message, source) AS (
     WHERE parent.type = 'message' AND coalesce(parent.created_by = ?1, 1)
         AND e.blocker = parent.id AND e.type = 'replies-to'
 )
-SELECT recipient, m.id, min(source), json_extract(m.body, '$.channelId'), m.created_at
+SELECT recipient, m.id, min(reasons.source), json_extract(m.body, '$.channelId'), m.created_at
 FROM reasons CROSS JOIN elements m ON m.id = message
 WHERE m.type = 'message' AND NOT m.deleted AND m.created_by != recipient
     AND json_extract(m.body, '$.metadata.suppressInbox') IS NOT 1

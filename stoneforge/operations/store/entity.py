@@ -12,8 +12,11 @@ from stoneforge.operations.wording import title
 from stoneforge.quarry import entities
 
 COLUMNS: dict[str, Any] = {
-    "id": "id", "name": "name", "type": "entity_type",
-    "reports to": "reports_to", "tags": "tags",
+    "id": "id",
+    "name": "name",
+    "type": "entity_type",
+    "reports to": "reports_to",
+    "tags": "tags",
 }
 
 

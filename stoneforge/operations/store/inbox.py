@@ -35,8 +35,11 @@ class Filter(Paged, frozen=True, kw_only=True):
     positional=("entity",),
     flags={"all": "-a", "status": "-s", "limit": "-l"},
     columns={
-        "id": "message_id", "status": "status", "sent": "created_at",
-        "from": "sender", "text": "content",
+        "id": "message_id",
+        "status": "status",
+        "sent": "created_at",
+        "from": "sender",
+        "text": "content",
     },
     empty="Nothing new.",
 )

@@ -1,14 +1,22 @@
 """Plans."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from stoneforge.core.elements import Plan, PlanStatus, Task, TaskStatus
 from stoneforge.operations.agent_rules import require_editable
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import TAG, ByName, DryRun, Reason, TagFilter, Tags, TaskId, about
-from stoneforge.operations.paging import Page, Paged, stored
+from stoneforge.operations.paging import Page, Paged
 from stoneforge.operations.roles import DIRECTOR, HUMAN, READERS
-from stoneforge.operations.store.task import COLUMNS, FLAGS, Status
+from stoneforge.operations.store.task import (
+    COLUMNS,
+    FLAGS,
+    ListedTask,
+    Status,
+    status_word,
+    with_blocked,
+)
 from stoneforge.operations.table import Params, Result, operation
 from stoneforge.operations.wording import one_line, title
 from stoneforge.quarry import plans
@@ -87,11 +95,11 @@ class Shown(Result, frozen=True, omit_defaults=True):
     plan: Plan
     progress: plans.Progress
     description: str = ""
-    tasks: list[Task] | None = None
+    tasks: Sequence[ListedTask] = ()
 
 
 def _shown(shown: Shown) -> str:
-    tasks = [f"  {t.id}  {t.status:11}  {one_line(t.title)}" for t in shown.tasks or ()]
+    tasks = [f"  {t.id}  {status_word(t):11}  {one_line(t.title)}" for t in shown.tasks]
     head = f"{title(shown.plan)}\n{shown.plan.status} plan, {shown.progress}"
     return "\n\n".join(filter(None, [head, shown.description.strip(), "\n".join(tasks)]))
 
@@ -101,8 +109,8 @@ async def show(ctx: Context, params: Show) -> Shown:
     """Show a plan, its progress and its tasks."""
     api = ctx.quarry
     plan = await lookup(api, Plan, params.id)
-    tasks = list(await api.list(Task, parent=plan.id, order="oldest")) if params.tasks else None
-    return Shown(plan, await plans.progress(api, plan.id), await api.description(plan), tasks)
+    listed = (await tasks(ctx, Tasks(id=plan.id))).items if params.tasks else ()
+    return Shown(plan, await plans.progress(api, plan.id), await api.description(plan), listed)
 
 
 class Tasks(Paged, frozen=True, kw_only=True):
@@ -111,7 +119,7 @@ class Tasks(Paged, frozen=True, kw_only=True):
 
 
 @operation("plan.tasks", roles=READERS, positional=("id",), flags=FLAGS, columns=COLUMNS)
-async def tasks(ctx: Context, params: Tasks) -> Page[Task]:
+async def tasks(ctx: Context, params: Tasks) -> Page[ListedTask]:
     """List the tasks of a plan, oldest first."""
     plan = await lookup(ctx.quarry, Plan, params.id)
     found = await ctx.quarry.list(
@@ -122,7 +130,7 @@ async def tasks(ctx: Context, params: Tasks) -> Page[Task]:
         limit=params.limit,
         offset=params.offset,
     )
-    return stored(found)
+    return await with_blocked(ctx, found)
 
 
 class Membership(Params, frozen=True):

@@ -2,6 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
+from msgspec import Struct
+
+from stoneforge.core.codec import decoder
 from stoneforge.core.elements import (
     BlockedTask,
     Plan,
@@ -11,20 +14,51 @@ from stoneforge.core.elements import (
     TaskStatus,
     TaskType,
 )
-from stoneforge.core.timestamps import parse_time
+from stoneforge.core.timestamps import now, parse_time
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import TAG, Metadata, Scale, TagFilter, Tags, about
 from stoneforge.operations.paging import Page, Paged, stored
 from stoneforge.operations.roles import AGENTS, DIRECTOR, EVERYONE, READERS, Role
-from stoneforge.operations.table import Params, operation
+from stoneforge.operations.table import Params, operation, to_json
 from stoneforge.operations.wording import title
-from stoneforge.quarry import entities, plans
+from stoneforge.quarry import entities, pages, plans
 from stoneforge.quarry.naming import lookup
 
 Status = Literal["open", "in_progress", "blocked", "review", "deferred", "backlog", "closed"]
 FLAGS = {**TAG, "priority": "-p", "type": "-t", "assignee": "-a", "status": "-s", "limit": "-l"}
 _REST = {"type": "task_type", "assignee": "assignee", "title": "title"}
-COLUMNS = {"id": "id", "status": "status", "pri": "priority", **_REST}
+
+
+class ListedTask(Task, frozen=True, kw_only=True, tag="task"):
+    blocked: bool = False
+
+
+class _Identified(Struct):
+    id: str
+
+
+def status_word(task: Task) -> str:
+    return "blocked" if getattr(task, "blocked", False) and task.status == "open" else task.status
+
+
+COLUMNS: dict[str, Any] = {"id": "id", "status": status_word, "pri": "priority", **_REST}
+
+
+async def with_blocked(ctx: Context, found: pages.Page[Task]) -> Page[ListedTask]:
+    """Mark the tasks that are blocked, which their stored status never says."""
+    bodies = [bytes(each) for each in found.raw]
+    ids = [decoder(_Identified)(body).id for body in bodies]
+    rows = await ctx.quarry.query(
+        "SELECT t.id FROM json_each(?) j CROSS JOIN elements t ON t.id = j.value"
+        " WHERE t.blocked_until > ?",
+        (to_json(ids).decode(), now()),
+    )
+    waiting = {id for (id,) in rows}
+    marked = [
+        body[:-1] + b',"blocked":true}' if id in waiting else body
+        for id, body in zip(ids, bodies, strict=True)
+    ]
+    return stored(pages.Page(ListedTask, marked, found.total))
 
 
 class Create(Params, frozen=True):
@@ -138,7 +172,7 @@ async def list_tasks(ctx: Context, params: ListFilter) -> Page[Any]:
     filters = await _filters(ctx, params) | {"status": params.status or None}
     if params.ready:
         return stored(await ctx.quarry.ready(**filters))
-    return stored(await ctx.quarry.list(Task, **filters))
+    return await with_blocked(ctx, await ctx.quarry.list(Task, **filters))
 
 
 def _urgency(task: ReadyTask) -> str:

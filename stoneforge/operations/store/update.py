@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from stoneforge.core.elements import Element, Plan, PlanStatus, Task, TaskType, Workflow
+from stoneforge.core.elements import Element, Plan, PlanStatus, TaskType, Workflow
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.agent_rules import require_editable
 from stoneforge.operations.context import Context
@@ -45,8 +45,10 @@ class Update(Params, frozen=True):
     positional=("id",),
     flags={
         **FLAGS,
-        "description": "-d", "complexity": "-c",
-        "add_tags": "--add-tag", "remove_tags": "--remove-tag",
+        "description": "-d",
+        "complexity": "-c",
+        "add_tags": "--add-tag",
+        "remove_tags": "--remove-tag",
     },
     from_file="description",
     say=lambda element: f"Updated {title(element)}",
@@ -66,9 +68,6 @@ async def update(ctx: Context, params: Update) -> Element:
             ctx.require_human("change a status or metadata")
         changes = await _changes(ctx, element, params)
         status = (params.status or "").strip().lower()
-        if isinstance(element, Task) and status == "blocked":
-            message = "A task is blocked by what it waits for: use `sf dependency add`."
-            raise StoneforgeError("INVALID_STATUS", message)
         planned = isinstance(element, Plan) and status in set(PlanStatus)
         cancelled = isinstance(element, Workflow) and status == "cancelled"
         if status and not (planned or cancelled):

@@ -9,10 +9,17 @@ from stoneforge.core.elements import Task, Workflow, WorkflowStatus
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import ByName, DryRun, Named, Reason, about
-from stoneforge.operations.paging import Page, Paged, page, stored
+from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.store import delete as deleting
-from stoneforge.operations.store.task import COLUMNS, FLAGS, Status
+from stoneforge.operations.store.task import (
+    COLUMNS,
+    FLAGS,
+    ListedTask,
+    Status,
+    status_word,
+    with_blocked,
+)
 from stoneforge.operations.table import Params, Result, operation
 from stoneforge.operations.wording import one_line, title
 from stoneforge.quarry import plans, workflows
@@ -67,13 +74,13 @@ async def list_workflows(ctx: Context, params: Filter) -> Page[Workflow]:
 class Shown(Result, frozen=True):
     workflow: Workflow
     progress: plans.Progress
-    tasks: list[Task]
+    tasks: Sequence[ListedTask]
     function_steps: list[workflows.FunctionStep]
 
 
 def _shown(shown: Shown) -> str:
     lines = [title(shown.workflow), f"{shown.workflow.status} workflow, {shown.progress}", ""]
-    lines += [f"  {task.id:11}  {task.status:11}  {one_line(task.title)}" for task in shown.tasks]
+    lines += [f"  {t.id:11}  {status_word(t):11}  {one_line(t.title)}" for t in shown.tasks]
     lines += [
         f"  {step.id:11}  {step.status:11}  {one_line(step.title)} ({step.runtime})"
         for step in shown.function_steps
@@ -86,9 +93,9 @@ async def show(ctx: Context, params: ByName) -> Shown:
     """Show a workflow and its steps."""
     api = ctx.quarry
     found = await lookup(api, Workflow, params.id)
-    tasks = await api.list(Task, parent=found.id, order="oldest", include_ephemeral=True)
+    listed = await tasks(ctx, Tasks(id=found.id))
     steps = workflows.function_steps(found)
-    return Shown(found, await plans.progress(api, found.id), list(tasks), steps)
+    return Shown(found, await plans.progress(api, found.id), listed.items, steps)
 
 
 class Tasks(Paged, frozen=True, kw_only=True):
@@ -98,7 +105,7 @@ class Tasks(Paged, frozen=True, kw_only=True):
 
 
 @operation("workflow.tasks", roles=READERS, positional=("id",), flags=FLAGS, columns=COLUMNS)
-async def tasks(ctx: Context, params: Tasks) -> Page[Task]:
+async def tasks(ctx: Context, params: Tasks) -> Page[ListedTask]:
     """List the tasks of a workflow."""
     api = ctx.quarry
     parent = (await lookup(api, Workflow, params.id)).id
@@ -113,7 +120,7 @@ async def tasks(ctx: Context, params: Tasks) -> Page[Task]:
         limit=params.limit,
         offset=params.offset,
     )
-    return stored(found)
+    return await with_blocked(ctx, found)
 
 
 @operation("workflow.progress", roles=READERS, positional=("id",), say=str)
