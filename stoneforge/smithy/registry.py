@@ -10,7 +10,7 @@ from stoneforge.core.elements import Entity, EntityType
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry import entities
 from stoneforge.quarry.api import Quarry
-from stoneforge.smithy.roles import Agent, AgentRole, Pool, Profile, WorkerMode
+from stoneforge.smithy.roles import Agent, AgentRole, Pool, Profile, StewardFocus, WorkerMode
 from stoneforge.smithy.trust.consent import Grant
 
 POOL_TAG = "agent-pool"
@@ -48,6 +48,10 @@ async def find_agent(quarry: Quarry, reference: str) -> Agent:
     raise StoneforgeError("NOT_FOUND", f"There is no agent {reference}. See `sf agent list`.")
 
 
+def _stored(value: object) -> object:
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
 async def register(
     quarry: Quarry,
     name: str,
@@ -56,7 +60,7 @@ async def register(
     tags: Sequence[str] = (),
     reports_to: str | None = None,
 ) -> Agent:
-    metadata = {"agent": msgspec.json.decode(msgspec.json.encode(profile))}
+    metadata = {"agent": _stored(profile)}
     entity = await entities.register(
         quarry, name, EntityType.AGENT, metadata=metadata, tags=tags, reports_to=reports_to
     )
@@ -65,7 +69,7 @@ async def register(
 
 async def amend(quarry: Quarry, agent: Agent, **profile: object) -> Agent:
     """Change keys of the profile, by their stored names. None removes one."""
-    await quarry.update(agent.id, merge_metadata={"agent": profile})
+    await quarry.update(agent.id, merge_metadata={"agent": _stored(profile)})
     return await find_agent(quarry, agent.id)
 
 
@@ -96,14 +100,18 @@ def grants_of(agent: Agent) -> list[Grant]:
     grants = []
     if agent.executable_path:
         grants.append(Grant(what=f"agent {agent.name} runs", value=agent.executable_path))
-    if agent.triggers:
-        when = ", ".join(
-            " if ".join(filter(None, (trigger.schedule, trigger.event, trigger.condition)))
-            for trigger in agent.triggers
-        )
-        value = f"{when}\n{agent.playbook or ''}".strip()
-        grants.append(Grant(what=f"steward {agent.name} starts on", value=value))
-    return grants
+    return grants + steward_grants(agent)
+
+
+def steward_grants(agent: Agent) -> list[Grant]:
+    """What starts the agent with nobody asking, and what it is then told."""
+    when = list(map(str, agent.triggers))
+    if not when and agent.steward_focus is StewardFocus.RECOVERY:
+        when = ["task_exhausted"]
+    if not when or agent.agent_role is not AgentRole.STEWARD:
+        return []
+    value = f"{', '.join(when)}\n{agent.playbook or ''}".strip()
+    return [Grant(what=f"steward {agent.name} starts on", value=value)]
 
 
 async def pools(quarry: Quarry) -> dict[str, Pool]:
@@ -113,3 +121,27 @@ async def pools(quarry: Quarry) -> dict[str, Pool]:
         with contextlib.suppress(msgspec.ValidationError):
             found[entity.id] = msgspec.convert(entity.metadata.get("agentPool"), Pool)
     return found
+
+
+async def find_pool(quarry: Quarry, reference: str) -> tuple[str, Pool]:
+    """By name or by id."""
+    for id, pool in (await pools(quarry)).items():
+        if reference.casefold() in (id, pool.name.casefold(), f"pool-{pool.name}".casefold()):
+            return id, pool
+    raise StoneforgeError("NOT_FOUND", f"There is no pool {reference}. See `sf pool list`.")
+
+
+async def register_pool(quarry: Quarry, pool: Pool, tags: Sequence[str] = ()) -> str:
+    entity = await entities.register(
+        quarry,
+        f"pool-{pool.name}",
+        EntityType.SYSTEM,
+        metadata={"agentPool": _stored(pool)},
+        tags=(POOL_TAG, *tags),
+    )
+    return entity.id
+
+
+async def amend_pool(quarry: Quarry, id: str, **settings: object) -> None:
+    """Change keys of a pool, by their stored names."""
+    await quarry.update(id, merge_metadata={"agentPool": _stored(settings)})

@@ -32,6 +32,9 @@ class Trigger(Value, frozen=True, kw_only=True, omit_defaults=True):
     event: str | None = None
     condition: str | None = None
 
+    def __str__(self) -> str:
+        return " if ".join(filter(None, (self.schedule, self.event, self.condition)))
+
 
 class Profile(Value, frozen=True, kw_only=True, omit_defaults=True):
     """An agent entity's `metadata.agent`, in upstream's names."""
@@ -54,6 +57,11 @@ class Agent(Profile, frozen=True, kw_only=True):
     name: str
 
     @property
+    def kind(self) -> str:
+        """Its role, with its mode or focus."""
+        return ":".join(filter(None, (self.agent_role, self.worker_mode or self.steward_focus)))
+
+    @property
     def takes_any_task(self) -> bool:
         return self.agent_role is AgentRole.WORKER and self.worker_mode != WorkerMode.PERSISTENT
 
@@ -63,6 +71,9 @@ class AgentType(Value, frozen=True, kw_only=True, omit_defaults=True):
     worker_mode: WorkerMode | None = None
     steward_focus: StewardFocus | None = None
     max_slots: int | None = None
+
+    def __str__(self) -> str:
+        return ":".join(filter(None, (self.role, self.worker_mode, self.steward_focus)))
 
     def covers(self, agent: Agent) -> bool:
         return (
