@@ -95,7 +95,8 @@ async def follow(
             if not (was_finished := finished(now)):
                 ticking = isinstance(screen, Table) and now.working
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), 1 if ticking else None)
+                    async with asyncio.timeout(1 if ticking else None):
+                        await changed.wait()
                 await asyncio.sleep(FRAME_SECONDS)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -17,7 +17,7 @@ from stoneforge.core.errors import StoneforgeError
 
 FORMAT = 1
 BELL = "runtime.bell"
-"""Touched after each commit. SQLite's own files change before a commit can be read."""
+"""Written after each commit. SQLite's own files change before a commit can be read."""
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -152,7 +152,8 @@ class Records(Reader):
 
     def ring(self) -> None:
         """Wake every process that watches the runtime data."""
-        self.bell.touch()
+        with suppress(OSError):  # On a full disk, the truncation alone is heard.
+            self.bell.write_bytes(b"\n")
         for listener in list(self.listeners):
             listener()
 

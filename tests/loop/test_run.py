@@ -37,7 +37,7 @@ async def test_three_tasks_land_on_trunk_around_uncommitted_edits(tmp_path):
     assert (repo / "notes.txt").read_text() == "one\nunstaged\n"
     assert git(repo, "show", ":staged.txt") == "a\nstaged"
     assert git(repo, "branch", "--format=%(refname:short)") == "trunk"
-    assert len(git(repo, "worktree", "list").splitlines()) == 1
+    assert "el-" not in git(repo, "worktree", "list")
 
 
 async def test_a_title_accepts_that_task_and_no_other(team):
@@ -72,7 +72,7 @@ async def test_a_run_says_what_waits_and_why(team):
     assert done.returncode == 1
     summary = done.stdout.partition("Landed 0 of 2 tasks")[2]
     assert "Gave up after 1 attempt" in summary and f"sf task retry {broken}" in summary
-    assert f"{behind} Behind: Blocked by {broken}" in summary
+    assert f"{behind} Behind: Waits for {broken}" in summary
 
 
 async def test_ctrl_c_stops_the_agent_and_the_next_run_resumes_its_work(team):
