@@ -23,7 +23,7 @@ from stoneforge.smithy.worktrees import lifecycle, repository
 from tests.support.repos import git, write_files
 
 # Fails, as a compiler would, on any line that says BAD; and where two files say CLASH.
-CHECK = """! git grep -n BAD | sed 's/:BAD/: BAD/' | grep . && test $(git grep -l CLASH | wc -l) -lt 2"""
+CHECK = "! git grep -n BAD && test $(git grep -l CLASH | wc -l) -lt 2"
 
 
 @asynccontextmanager

@@ -39,7 +39,7 @@ async def process_all(ctx: Context, params: Params) -> BatchResult:
     return await MergeStewardService(await ctx.smithy()).process_all_pending()
 
 
-class One(Params):
+class One(Params, frozen=True):
     id: TaskId
 
 
@@ -55,7 +55,7 @@ async def run_tests(ctx: Context, params: One) -> TestResult:
     return await MergeStewardService(await ctx.smithy()).run_tests(params.id)
 
 
-class Fix(Params):
+class Fix(Params, frozen=True):
     id: TaskId
     details: Annotated[str, Meta(description="What went wrong, for the author.", min_length=1)]
     type: Annotated[FixType, Meta(description="The kind of fault.")] = FixType.GENERAL

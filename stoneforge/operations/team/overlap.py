@@ -37,7 +37,7 @@ async def list_overlaps(ctx: Context, params: Where) -> Page[Overlap]:
     return page([each for each in found if params.path in (None, each.path)], params)
 
 
-class Changing(Result):
+class Changing(Result, frozen=True):
     path: str
     task: str
     title: str

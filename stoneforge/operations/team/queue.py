@@ -9,7 +9,7 @@ from stoneforge.smithy.landing import status
 from stoneforge.smithy.landing.entries import Stage, in_queue
 
 
-class Queued(Result):
+class Queued(Result, frozen=True):
     position: int
     id: str
     title: str

@@ -24,12 +24,12 @@ SinceLast = Annotated[bool, Meta(description="Only what changed since the round 
 Line = Annotated[int, Meta(ge=1)]
 
 
-class Show(Params):
+class Show(Params, frozen=True):
     id: TaskId
     since_last: SinceLast = False
 
 
-class Review(Result):
+class Review(Result, frozen=True):
     id: str
     title: str
     target: str
@@ -137,13 +137,13 @@ async def show(ctx: Context, params: Show) -> Review:
     )
 
 
-class ShowDiff(Params):
+class ShowDiff(Params, frozen=True):
     id: TaskId
     paths: Annotated[tuple[str, ...], Meta(description="Only these files or folders.")] = ()
     since_last: SinceLast = False
 
 
-class Diff(Result):
+class Diff(Result, frozen=True):
     id: str
     base: str
     head: str
@@ -165,14 +165,14 @@ async def diff(ctx: Context, params: ShowDiff) -> Diff:
     return Diff(change.id, base, change.head, text)
 
 
-class ShowFile(Params):
+class ShowFile(Params, frozen=True):
     commit: Annotated[
         str, Meta(description="The base or the head of a review.", pattern="^[0-9a-fA-F]{7,64}$")
     ]
     path: Annotated[str, Meta(description="Relative to the repository.")]
 
 
-class FileText(Result):
+class FileText(Result, frozen=True):
     text: str
     exists: bool
 
@@ -184,7 +184,7 @@ async def file(ctx: Context, params: ShowFile) -> FileText:
     return FileText(text or "", text is not None)
 
 
-class AddComment(Params):
+class AddComment(Params, frozen=True):
     id: TaskId
     text: Annotated[str, Meta(description="What is wrong, and what would be right.")]
     path: Annotated[str | None, Meta(description="The file, or FILE:LINE.")] = None
@@ -218,7 +218,7 @@ async def comment(ctx: Context, params: AddComment) -> Comment:
     return await review.comment(smithy, change, author, params.text, path, line, params.end_line)
 
 
-class DeleteComment(Params):
+class DeleteComment(Params, frozen=True):
     comment: Annotated[str, Meta(description="The comment's id.")]
 
 
@@ -233,12 +233,12 @@ async def uncomment(ctx: Context, params: DeleteComment) -> Comment:
     return found
 
 
-class RequestChanges(Params):
+class RequestChanges(Params, frozen=True):
     id: TaskId
     message: Annotated[str | None, Meta(description="A comment on the whole change.")] = None
 
 
-class SentBack(Result):
+class SentBack(Result, frozen=True):
     id: str
     comments: list[Comment]
 
@@ -264,11 +264,11 @@ async def request_changes(ctx: Context, params: RequestChanges) -> SentBack:
     return SentBack(entry.id, sent)
 
 
-class Endorse(Params):
+class Endorse(Params, frozen=True):
     id: TaskId
 
 
-class Endorsed(Result):
+class Endorsed(Result, frozen=True):
     id: str
     commit: str
 

@@ -42,7 +42,7 @@ async def _carry_on(ctx: Context, task_id: str) -> MergeResult:
     return await MergeStewardService(smithy).process_task(task_id)
 
 
-class Approve(Params):
+class Approve(Params, frozen=True):
     id: TaskId
     commit: Annotated[
         str | None, Meta(description="The commit you saw. Default: the one last shown to you.")
@@ -64,7 +64,7 @@ async def approve(ctx: Context, params: Approve) -> MergeResult:
     return await _carry_on(ctx, entry.id)
 
 
-class Merge(Params):
+class Merge(Params, frozen=True):
     id: TaskId
     message: Annotated[str | None, Meta(description="The message of the landed commit.")] = None
     into: Annotated[str | None, Meta(description="Land on this branch instead.")] = None
@@ -94,7 +94,7 @@ async def merge(ctx: Context, params: Merge) -> MergeResult:
     )
 
 
-class Reject(Params):
+class Reject(Params, frozen=True):
     id: TaskId
     reason: Annotated[str, Meta(description="What has to change.")]
     message: Annotated[str | None, Meta(description="More for the author.")] = None
@@ -113,7 +113,7 @@ async def reject(ctx: Context, params: Reject) -> object:
     return await invoke(ctx, "review.request-changes", {"id": params.id, "message": message})
 
 
-class One(Params):
+class One(Params, frozen=True):
     id: TaskId
 
 
@@ -131,11 +131,11 @@ async def merge_status(ctx: Context, params: One) -> MergeResult:
     return await result_of(smithy, (await entries.owner_of(smithy, params.id)).id)
 
 
-class Sync(Params):
+class Sync(Params, frozen=True):
     id: Annotated[str | None, Meta(description="The task. Default: your own.")] = None
 
 
-class Synced(Result):
+class Synced(Result, frozen=True):
     id: str
     target: str
     conflicts: list[str]
@@ -172,7 +172,7 @@ async def sync(ctx: Context, params: Sync) -> Synced:
     return Synced(job.id, job.target, [place.path for place in conflicts])
 
 
-class Revert(Params):
+class Revert(Params, frozen=True):
     id: TaskId
     reason: Annotated[str | None, Meta(description="Why, for the commit message.")] = None
 
@@ -186,7 +186,7 @@ async def revert(ctx: Context, params: Revert) -> MergeResult:
     return await _carry_on(ctx, undoing.id)
 
 
-class Restored(Result):
+class Restored(Result, frozen=True):
     id: str
     path: str
     branch: str

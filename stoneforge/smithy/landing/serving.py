@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,26 +19,12 @@ from stoneforge.storage.watch import Watcher
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
 
-log = logging.getLogger(__name__)
-
-AFTER_FAULT = 5.0
-
 
 async def serve(smithy: Smithy) -> None:
     """Run until cancelled. Whatever an earlier leader left half done is ordinary work."""
     async with asyncio.TaskGroup() as group:
-        group.create_task(_persist(_work_queue, smithy))
-        group.create_task(_persist(tracking.track, smithy))
-
-
-async def _persist(duty: Callable[[Smithy], Awaitable[None]], smithy: Smithy) -> None:
-    while True:
-        try:
-            await duty(smithy)
-        except Exception:
-            # A full disk, say. Landing must go on once it is mended.
-            log.exception("The merge queue met a fault, and will try again")
-            await asyncio.sleep(AFTER_FAULT)
+        group.create_task(_work_queue(smithy))
+        group.create_task(tracking.track(smithy))
 
 
 async def _work_queue(smithy: Smithy) -> None:
