@@ -91,8 +91,7 @@ def _convert(record: Record, kind: type[S], tag: str | None) -> S:
 def _widened(kind: type[S], tag: str | None, unknown: tuple[str, ...]) -> type[S]:
     # A field keeps its own name where it can, so that `status` or `title` reads as on known types.
     names = {
-        key if key in ("status", "title", "name") else f"unknown_{n}": key
-        for n, key in enumerate(unknown)
+        key if key in ("status", "title") else f"unknown_{n}": key for n, key in enumerate(unknown)
     }
     fields = [(name, Any, msgspec.field(name=key)) for name, key in names.items()]
     widened = msgspec.defstruct(kind.__name__, fields, bases=(kind,), tag=tag, kw_only=True)
@@ -113,23 +112,17 @@ def _explained(error: msgspec.ValidationError, kind: type[Struct]) -> Stoneforge
 
 def tidy(record: Record, read_time: Callable[[str], str]) -> Record:
     """Respell what people type loosely: dates, the case of choices, numbers in quotes."""
-    record = dict(record)
+    record = _respelled(record, ("type", "blockedId"))
     name = record.get("type")
     name = name.strip().lower() if isinstance(name, str) else ""
     if "blockedId" in record:
         record["type"] = name.replace("_", "-")
         known = Edge.__struct_encode_fields__
-        gate = record.get("metadata")
-        if name == "awaits" and isinstance(gate, dict):
-            record["metadata"] = gate = dict(gate)
-            if isinstance(gate.get("gateType"), str):
-                gate["gateType"] = gate["gateType"].strip().lower()
-            if isinstance(gate.get("waitUntil"), str):
-                gate["waitUntil"] = read_time(gate["waitUntil"])
     else:
         if name in ELEMENT_TYPES:
             record["type"] = name
         known = ELEMENT_TYPES.get(name, Element).__struct_encode_fields__
+    record = _respelled(record, known)
     for key in known:
         value = record.get(key)
         if value is None and key in ("tags", "metadata"):
@@ -143,6 +136,23 @@ def tidy(record: Record, read_time: Callable[[str], str]) -> Record:
         elif key in ("priority", "complexity") and re.fullmatch(r"\s*[1-5]\s*", value):
             record[key] = int(value)
     return record
+
+
+def tidy_gate(record: Record, read_time: Callable[[str], str]) -> Record:
+    if not isinstance(record.get("metadata"), dict):
+        return record
+    gate = _respelled(record["metadata"], ("gateType", "waitUntil"))
+    if isinstance(gate.get("gateType"), str):
+        gate["gateType"] = gate["gateType"].strip().lower()
+    if isinstance(gate.get("waitUntil"), str):
+        gate["waitUntil"] = read_time(gate["waitUntil"])
+    return record | {"metadata": gate}
+
+
+def _respelled(record: Record, names: tuple[str, ...]) -> Record:
+    """A copy in which `Priority` or `task_type` stands under the name that it was meant for."""
+    absent = {name.lower(): name for name in names if name not in record}
+    return {absent.get(k.lower().replace("_", ""), k): v for k, v in record.items()}
 
 
 def check_nesting(value: Any) -> None:

@@ -137,8 +137,9 @@ class Element(
 
     @property
     def label(self) -> str:
-        """The title or name, or nothing for an element that has neither."""
-        return str(getattr(self, "title", None) or getattr(self, "name", None) or "")
+        """The name or title, or nothing for an element that has neither."""
+        named = self.type in ("entity", "channel", "playbook", "library", "team")
+        return str(getattr(self, "name" if named else "title", None) or "")
 
     @property
     def deleted(self) -> bool:

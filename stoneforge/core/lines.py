@@ -1,6 +1,7 @@
 """A line: a whole element or edge in upstream's format, and under `_rev` where it came from."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 from typing import Annotated, Any
@@ -8,8 +9,16 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from stoneforge.core.codec import Record, check_nesting, decoder, tidy, to_edge, to_element
-from stoneforge.core.edges import Edge, edge_key
+from stoneforge.core.codec import (
+    Record,
+    check_nesting,
+    decoder,
+    tidy,
+    tidy_gate,
+    to_edge,
+    to_element,
+)
+from stoneforge.core.edges import Edge, EdgeType, edge_key
 from stoneforge.core.elements import Element, KnownElement, Task, Workflow
 from stoneforge.core.errors import ErrorCode, StoneforgeError
 from stoneforge.core.timestamps import Timestamp, parse_stored_time
@@ -23,6 +32,7 @@ _REV = b',"_rev":'
 _HASH = b',"hash":"'
 # Ids become file and branch names, so an imported one may hold nothing else.
 _is_safe_id = re.compile(r"[a-z0-9][a-z0-9_-]{0,60}(?:\.[0-9]{1,9}){0,3}").fullmatch
+_PLAIN_EDGES = frozenset(EdgeType) - {EdgeType.AWAITS}
 _Count = Annotated[int, Meta(ge=0, le=2**31)]
 
 
@@ -107,9 +117,13 @@ def parse_line(raw: bytes, digest: str = "") -> Line:
         if raw.endswith(b'"}}') and (cut := raw.rfind(_REV)) > 0:
             body, rev = raw[:cut] + b"}", _decode_revision(raw[cut + len(_REV) : -1])
         value = _decode_edge(body) if raw.startswith(b'{"blocked') else _decode_element(body)
+        if type(value) is Edge and (
+            value.type not in _PLAIN_EDGES or not (value.blocked_id + value.blocker_id).islower()
+        ):
+            return parse_loosely(raw)
         return Line(raw, digest or digest_of(raw), _checked(value, rev), value, body, rev)
     except (ValueError, msgspec.DecodeError, RecursionError, StoneforgeError):
-        return _parse_loosely(raw)
+        return parse_loosely(raw)
 
 
 _decode_revision = decoder(Revision)
@@ -117,7 +131,8 @@ _decode_element = decoder(KnownElement)
 _decode_edge = decoder(Edge)
 
 
-def _parse_loosely(raw: bytes) -> Line:
+def parse_loosely(raw: bytes) -> Line:
+    """The slow way, for a line that is not just as we or upstream would write it."""
     if raw.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")):
         raise _bad("A git conflict marker. Delete it and keep the lines on both sides.")
     try:
@@ -151,6 +166,10 @@ def _parse_loosely(raw: bytes) -> Line:
 
 def _tidied(record: Record) -> Record:
     record = tidy(record, parse_stored_time)
+    if record.get("type") == "awaits":
+        # A gate that we cannot read must still load, and stay shut.
+        with suppress(StoneforgeError):
+            record = tidy_gate(record, parse_stored_time)
     for key in ("id", "blockedId", "blockerId"):
         if isinstance(record.get(key), str):
             record[key] = record[key].strip().lower()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from stoneforge.core.edges import EdgeType
 from stoneforge.core.elements import Element
 from stoneforge.quarry import lookup
 from stoneforge.quarry.editing import Editor
@@ -78,6 +79,10 @@ def _local_checks(store: Store) -> Iterator[Check]:
     if missing := _column(db, _DANGLING):
         message = f"Referred to but not in the store, so blocking nothing: {_some(missing)}."
         yield Check("references", "warning", message)
+    if unknown := sorted(set(_column(db, "SELECT DISTINCT type FROM edges")) - set(EdgeType)):
+        yield Check(
+            "edges", "warning", f"Dependency types that block nothing here: {_some(unknown)}."
+        )
     if names := _column(db, _SAME_NAMES):
         yield Check("names", "warning", f"Entities share a name; use their ids: {_some(names)}.")
     if store.policy().notary:

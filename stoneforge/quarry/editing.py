@@ -5,7 +5,16 @@ from typing import Any, cast
 import msgspec
 
 from stoneforge.core import rules
-from stoneforge.core.codec import E, Record, json_names, tidy, to_edge, to_element, to_record
+from stoneforge.core.codec import (
+    E,
+    Record,
+    json_names,
+    tidy,
+    tidy_gate,
+    to_edge,
+    to_element,
+    to_record,
+)
 from stoneforge.core.edges import BLOCKING, Edge, edge_type, validate_edge
 from stoneforge.core.elements import ContentType, Document, DocumentCategory, Element
 from stoneforge.core.errors import ErrorCode, StoneforgeError
@@ -46,6 +55,7 @@ class Editor:
         if element.id and lookup.find(self._db, element.id, Element, deleted=True):
             raise StoneforgeError(ErrorCode.ALREADY_EXISTS, f"{element.id} already exists.")
         record = _tidied(record)
+        _check_settable(record)
         rules.stamp_status({}, record, at)
         return cast(E, self._stage_element(record, list(record)))
 
@@ -63,10 +73,7 @@ class Editor:
             # Choosing the value that won is how a conflict is settled in its favour.
             return self.restate(element) if conflicted.fetchall() else element
         if "status" in changed:
-            if new.get("status") in ("blocked", "tombstone"):
-                how = "add a dependency" if new["status"] == "blocked" else "delete it"
-                message = f"The status {new['status']} cannot be set directly: {how} instead."
-                raise StoneforgeError(ErrorCode.INVALID_STATUS, message)
+            _check_settable(new)
             statuses = (getattr(each, "status", "") for each in (element, to_element(new)))
             if not force:
                 rules.check_transition(element.type, element.id, *statuses)
@@ -194,7 +201,7 @@ class Editor:
         return element
 
     def _stage_edge(self, record: Record) -> Edge:
-        record = tidy(record, parse_time)
+        record = tidy_gate(record, parse_time) if record["type"] == "awaits" else record
         edge = to_edge(record)
         validate_edge(edge)
         rules.validate(record, ["metadata"])
@@ -234,6 +241,14 @@ def _as_json(element: Element, changes: dict[str, Any], old: Record) -> Record:
     if patch is not None:
         record["metadata"] = merged(record.get("metadata", old.get("metadata")), patch)
     return record
+
+
+def _check_settable(record: Record) -> None:
+    if (status := record.get("status")) in ("blocked", "tombstone"):
+        how = "add a dependency" if status == "blocked" else "delete it"
+        raise StoneforgeError(
+            ErrorCode.INVALID_STATUS, f"The status {status} cannot be set directly: {how} instead."
+        )
 
 
 def _tidied(record: Record) -> Record:

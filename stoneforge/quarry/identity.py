@@ -66,12 +66,7 @@ def unsigned(store: Store) -> list[str]:
 def _endorse(store: Store, actor: str, notary: Signatures) -> int:
     draft = Draft(store)
     for subject in unsigned(store):
-        lines = lines_of(store.db, store.journal, subject)
-        state = fold(lines)
-        # A fresh clone will never see the unsigned lines of these writes.
-        batches = tuple(
-            sorted({line.rev.batch[0] for line in lines if line.rev and line.rev.batch})
-        )
-        draft.edits.append(Edit(state.value, state.record, actor, restate=True, waives=batches))
+        state = fold(lines_of(store.db, store.journal, subject))
+        draft.edits.append(Edit(state.value, state.record, actor, restate=True))
     draft.commit(notary)
     return len(draft.edits)

@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from stoneforge.core.edges import read_gate
+from stoneforge.core.errors import StoneforgeError
 from stoneforge.core.fold import Conflict
 from stoneforge.quarry import graph
 from stoneforge.storage.cache import Database, json_list
@@ -13,7 +15,7 @@ from stoneforge.storage.store import Store
 
 class Problem(Struct, frozen=True, omit_defaults=True):
     kind: str
-    """bad-line, rejected, purged, conflict, cycle or incomplete."""
+    """bad-line, rejected, purged, conflict, cycle, gate or incomplete."""
     message: str
     file: str | None = None
     line: int | None = None
@@ -49,7 +51,19 @@ def with_cycles(db: Database, cycles: list[list[str]]) -> list[Problem]:
             "both sync files, or run `sf doctor --fix` to take it as it is."
         )
         found.append(Problem("incomplete", message, ids=(id,)))
-    return found + conflicts(db)
+    return found + _unreadable_gates(db) + conflicts(db)
+
+
+def _unreadable_gates(db: Database) -> list[Problem]:
+    found = []
+    for edge in graph.edges(db, "until IS NOT NULL AND until = '~'"):
+        try:
+            read_gate(edge.metadata)
+        except StoneforgeError as error:
+            found.append(
+                Problem("gate", f"{edge.blocked_id} stays blocked. {error}", ids=(edge.blocked_id,))
+            )
+    return found
 
 
 def conflicts(db: Database) -> list[Problem]:

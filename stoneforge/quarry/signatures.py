@@ -29,6 +29,7 @@ class _Keyring:
         if key := _key_of(line):
             held = self.held.setdefault(line.subject, {})
             at = line.rev.at if line.rev else line.at
+            key = "" if line.value.deleted_at else key  # Deleting an entity retires its keys.
             held[key] = min(at, held.get(key, at))
 
     def newest(self, entity: str) -> str:
@@ -74,7 +75,21 @@ class Signatures:
         return lines
 
     def objections(self, cache: Projection, lines: list[Line]) -> dict[str, str]:
-        return self._judge(_Keyring(cache), lines) if lines else {}
+        if not lines:
+            return {}
+        ring = _Keyring(cache)
+        objections = self._judge(ring, lines)
+        doubted: dict[str, list[Line]] = {
+            line.subject: [] for line in lines if line.digest in objections
+        }
+        for line in lines:
+            if line.subject in doubted:
+                doubted[line.subject].append(line)
+        for subject, arriving in doubted.items():
+            for line in _history_of_signed([*cache.lines_of(subject), *arriving], objections):
+                if _key_of(line) in (None, *ring.held.get(subject, ())):
+                    objections.pop(line.digest, None)
+        return objections
 
     def _judge(self, ring: _Keyring, lines: list[Line]) -> dict[str, str]:
         # Keys first, oldest first, and again while any gets in: one may vouch for another.
@@ -116,6 +131,17 @@ class Signatures:
         ):
             return f"The signature is not {rev.signer}'s: the line is forged, or was edited."
         return None
+
+
+def _history_of_signed(lines: list[Line], objections: dict[str, str]) -> list[Line]:
+    """A signature covers the hashes of a line's parents, and so all that came before it."""
+    whole = {line.hash: line for line in lines if not line.edited}
+    found = [k for k in lines if k.rev and k.rev.signature and k.digest not in objections]
+    for line in found:
+        found += [
+            whole.pop(hash) for hash in (line.rev.parents if line.rev else ()) if hash in whole
+        ]
+    return found
 
 
 def _key_of(line: Line) -> str | None:

@@ -68,11 +68,18 @@ class Cache(aiosqlite.Connection):
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
         self._open("rwc")
         self.db.executescript(
-            f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}"
+            "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
+            f"BEGIN; {SCHEMA}"
         )
         self.db.execute("INSERT INTO state (journal, cursor) VALUES (?, ?)", (journal, cursor))
-        self.db.execute(f"PRAGMA user_version = {VERSION}")
         self.db.commit()
+
+    def publish(self) -> None:
+        """Let others use a recreated cache. Until now it had no log, which halves the writing."""
+        self.db.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;"
+            f"PRAGMA user_version = {VERSION}"
+        )
         self._inodes = self._identify()
 
     def _open(self, mode: str) -> None:

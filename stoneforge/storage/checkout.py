@@ -40,9 +40,11 @@ def wait_until_still(workspace: Workspace) -> bool:
     while time.monotonic() < deadline:
         locked, written = _modified(git_dir / "index.lock"), _modified(git_dir / "index")
         announced = max(_modified(git_dir / "HEAD"), _modified(git_dir / "logs" / "HEAD"))
-        # A lock as old as this was left by a git that died.
-        busy = time.time() - locked < 600 or (git_dir / "HEAD.lock").exists()
-        if not busy and (announced > written or not 0 <= time.time() - written < _QUIET):
+        # An index locked since the files were written is not what wrote them, and a lock ten
+        # minutes old was left by a git that died.
+        busy = time.time() - 600 < locked <= max(map(_modified, workspace.sync_files))
+        latest = max(locked, written, _modified(git_dir / "HEAD.lock"))
+        if not busy and (announced > latest or not 0 <= time.time() - latest < _QUIET):
             return True
         time.sleep(0.01)
     return False
@@ -60,16 +62,20 @@ class Home:
         """Whether the first import, which happens on any branch, is done."""
         return self._file.exists()
 
+    @property
+    def remembered(self) -> str:
+        return read_pointer(self._file)
+
     def forget(self) -> None:
         self._file.unlink(missing_ok=True)
 
     def settle(self, branch: str | None) -> None:
-        if not self.settled or read_pointer(self._file) != (branch or ""):
+        if not self.settled or self.remembered != (branch or ""):
             self._file.write_bytes(os.fsencode(branch or ""))
 
     def branch(self, configured: str | None) -> str | None:
         workspace = self._workspace
-        remembered, current = read_pointer(self._file), current_branch(workspace)
+        remembered, current = self.remembered, current_branch(workspace)
         if remembered and configured == current != remembered and self._config_came_with_checkout():
             configured = None  # A branch cannot make itself home.
         return configured or self._remote_default() or remembered or current

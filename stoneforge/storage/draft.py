@@ -12,7 +12,16 @@ from stoneforge.core.elements import Element
 from stoneforge.core.fields import differing, pointer, split
 from stoneforge.core.fold import fold, next_clock
 from stoneforge.core.ids import random_token
-from stoneforge.core.lines import FORMAT, Line, Revision, parse_line, seal, subject_of, unsealed
+from stoneforge.core.lines import (
+    FORMAT,
+    PURGED,
+    Line,
+    Revision,
+    parse_line,
+    seal,
+    subject_of,
+    unsealed,
+)
 from stoneforge.core.timestamps import now
 from stoneforge.storage.cache import Database, json_list
 from stoneforge.storage.policy import Notary
@@ -73,6 +82,11 @@ class Draft:
         for subject, edit in latest.items():
             heads, before = _current(cache, subject)
             changed = differing(split(before), split(edit.record)) if heads else []
+            if edit.value.type == PURGED:
+                changed, restated = (
+                    [],
+                    restated | {subject},
+                )  # Even a field's name may be the secret.
             if not (changed or subject in restated) and (heads or _never_was(edit)):
                 continue
             parents = tuple(sorted(head.hash for head in heads))

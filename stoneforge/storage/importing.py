@@ -9,7 +9,7 @@ from msgspec import Struct
 from stoneforge.core.adoption import adopt
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.core.fold import fold
-from stoneforge.core.lines import MAX_LINE_BYTES, PURGED, Line, digest_of, parse_line
+from stoneforge.core.lines import MAX_LINE_BYTES, PURGED, Line, digest_of, parse_line, parse_loosely
 from stoneforge.storage.journal import Origin
 from stoneforge.storage.policy import Notary, Progress
 from stoneforge.storage.projection import Projection
@@ -18,6 +18,7 @@ BOM = b"\xef\xbb\xbf"
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _CHUNK_BYTES = 2 * 1024 * 1024
 _MOST_REPORTED = 1000
+_Found = tuple[Line, Path, int]
 
 
 class BadLine(Struct, frozen=True):
@@ -42,6 +43,7 @@ class Import:
         self._adopted = {digest for (digest,) in adopted}
         purged = cache.db.execute("SELECT id FROM elements WHERE type = ?", (PURGED,))
         self._purged = {id for (id,) in purged}
+        self._edited: set[str] = set()
         self.bad: list[BadLine] = []
         self.passed_over: dict[str, list[Line]] = {}
         """By subject, what would have been merged into an existing store with `apply` on."""
@@ -55,25 +57,38 @@ class Import:
     def run(self, files: list[Path], apply: bool = True) -> None:
         self._apply = apply
         total, done = sum(file.stat().st_size for file in files), 0
-        chunk: list[Line] = []
-        later: list[tuple[Line, Path, int]] = []
-        size = 0
+        later: list[_Found] = []
         for file in files:
+            chunk: dict[int, Line] = {}
+            size = 0
             for number, line in self._new_lines(file):
-                if self._notary or (line.edited if line.rev else self._had_lines):
-                    later.append((line, file, number))
-                    continue
-                chunk.append(line)
+                chunk[number] = line
                 size += len(line.raw)
                 if size > _CHUNK_BYTES:
-                    self._take(chunk, self._origin)
-                    chunk, size, done = [], 0, done + size
+                    later += self._take_what_is_simple(chunk, file)
+                    chunk, size, done = {}, 0, done + size
                     if self._progress:
                         self._progress("Importing", done, total)
-        self._take(chunk, self._origin)
+            later += self._take_what_is_simple(chunk, file)
         self._take_with_care(later)
         if done and self._progress:
             self._progress("Importing", total, total)
+
+    def _take_what_is_simple(self, chunk: dict[int, Line], file: Path) -> list[_Found]:
+        """Return the rest: lines to be judged by their signatures, and possible hand edits."""
+        if self._notary:
+            return [(line, file, number) for number, line in chunk.items()]
+        plain = [line.subject for line in chunk.values() if not line.rev] if self._had_lines else []
+        known = self._cache.known(plain)
+        rest = [
+            (line, file, number)
+            for number, line in chunk.items()
+            if (line.digest in self._edited if line.rev else line.subject in known)
+        ]
+        for _, _, number in rest:
+            del chunk[number]
+        self._take(list(chunk.values()), self._origin)
+        return rest
 
     def _new_lines(self, file: Path) -> Iterator[tuple[int, Line]]:
         unmet = self._unmet
@@ -82,6 +97,8 @@ class Import:
             if digest not in unmet:
                 try:
                     line = parse_line(raw, digest)
+                    if line.rev and line.edited and (line := parse_loosely(raw)).edited:
+                        self._edited.add(line.digest)
                 except StoneforgeError as error:
                     self._report("bad-line", error.message, file, number)
                     continue
@@ -112,12 +129,12 @@ class Import:
                 elif raw := raw.removeprefix(BOM).strip():
                     yield number, raw
 
-    def _take_with_care(self, found: list[tuple[Line, Path, int]]) -> None:
+    def _take_with_care(self, found: list[_Found]) -> None:
         """Lines that need the others in place first: signed ones, and possible hand edits."""
         lines = [line for line, _, _ in found]
         objections = self._notary.objections(self._cache, lines) if self._notary else {}
         whole: list[Line] = []
-        edits: list[tuple[Line, Path, int]] = []
+        edits: list[_Found] = []
         for line, file, number in found:
             if line.digest in self._adopted:
                 continue
@@ -158,15 +175,17 @@ class Import:
         return next(gone, None)
 
     def _take(self, lines: list[Line], origin: Origin) -> None:
-        edges = sum(" " in line.subject for line in lines)
+        edges = sum([" " in line.subject for line in lines])
         self.edges += edges
         self.elements += len(lines) - edges
-        self._adopted.update(line.rev.adopts for line in lines if line.rev and line.rev.adopts)
+        self._adopted.update([line.rev.adopts for line in lines if line.rev and line.rev.adopts])
         if lines and self._apply:
             self._cache.apply(self._cache.journal.append(origin, lines))
         elif self._had_lines:
+            known = self._cache.known([line.subject for line in lines])
             for line in lines:
-                self.passed_over.setdefault(line.subject, []).append(line)
+                if line.subject in known:
+                    self.passed_over.setdefault(line.subject, []).append(line)
 
     def _report(self, kind: str, message: str, file: Path, number: int) -> None:
         if len(self.bad) < _MOST_REPORTED:

@@ -25,9 +25,20 @@ _COLUMNS = [
     *("name", "created_at", "updated_at", "created_by", "assignee", "task_type", "tags"),
     *("ref", "source", "heads", "body"),
 ]
+# Rows hold "" for null: sqlite3 binds a string several times faster than None.
+_NULLABLE = ("status", "priority", "assignee", "task_type", "ref", "source")
+_AS_IN_ROWS = ", ".join(f"coalesce({name}, '')" for name in _DECISIVE)
+_PUT_EDGE = """
+INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, iif(?2 = 'awaits', ?, NULL), nullif(?, ''))
+"""
+_PUT_LINE = """
+INSERT INTO lines VALUES (
+    ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?, ?, nullif(?, ''), nullif(?, ''))
+"""
 _PUT_ELEMENT = f"""
 INSERT INTO elements ({", ".join(_COLUMNS)}, effective)
-VALUES ({"?, " * (len(_COLUMNS) - 1)} CAST(? AS TEXT), ?4)
+VALUES ({", ".join("nullif(?, '')" if name in _NULLABLE else "?" for name in _COLUMNS)},
+    nullif(?4, ''))
 ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[1:])}
 """
 _FORGET_DERIVED = """
@@ -47,17 +58,20 @@ class Projection:
     def lines_of(self, subject: str) -> list[Line]:
         return lines_of(self.db, self.journal, subject)
 
+    def known(self, subjects: list[str]) -> dict[str, str | None]:
+        """Those that have lines already, each with its heads if new lines can simply follow them."""
+        rows = self.db.execute(
+            "SELECT value, (SELECT heads FROM elements WHERE id = value AND type != ?) "
+            "FROM json_each(?) WHERE EXISTS (SELECT 1 FROM lines WHERE subject = value)",
+            (PURGED, json_list(subjects)),
+        )
+        return dict(rows)
+
     def apply(self, entry: Entry) -> None:
         groups: dict[str, list[Line]] = {}
         for line in entry.lines:
             groups.setdefault(line.subject, []).append(line)
-        known: dict[str, str | None] = dict(
-            self.db.execute(
-                "SELECT value, (SELECT heads FROM elements WHERE id = value AND type != ?) "
-                "FROM json_each(?) WHERE EXISTS (SELECT 1 FROM lines WHERE subject = value)",
-                (PURGED, json_list(groups)),
-            )
-        )
+        known = self.known(list(groups))
         self._index(entry)
         self.db.executemany("DELETE FROM conflicts WHERE subject = ?", [(s,) for s in known])
         projected: list[Projected] = []
@@ -93,8 +107,7 @@ class Projection:
                 if value.type == "blocks":
                     reach.blockers.add(value.blocker_id)
         before = self.db.execute(
-            f"SELECT {', '.join(_DECISIVE)} FROM elements "
-            "WHERE id IN (SELECT value FROM json_each(?))",
+            f"SELECT {_AS_IN_ROWS} FROM elements WHERE id IN (SELECT value FROM json_each(?))",
             (json_list(existing),),
         )
         previous = {row[0]: row for row in before}
@@ -103,7 +116,7 @@ class Projection:
             reach.changed.update(changed)
         self.db.executemany(_PUT_ELEMENT, elements)
         self.db.executemany(_FORGET_DERIVED, [(id,) for id in changed if id in previous])
-        self.db.executemany("INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, ?, ?)", edges)
+        self.db.executemany(_PUT_EDGE, edges)
         self.db.executemany("DELETE FROM edges WHERE (blocked, type, blocker) = (?, ?, ?)", removed)
 
     def settle(self) -> None:
@@ -126,11 +139,19 @@ class Projection:
             if not (rev := line.rev):
                 plain.append(row)
                 continue
-            batch = rev.batch or (None, None, None)
-            actor = rev.actor if local else None
-            changed = json_list(rev.changed) if local and rev.parents else None
+            batch = rev.batch or ("", 0, 0)
+            actor = rev.actor if local else ""
+            changed = json_list(rev.changed) if local and rev.parents else ""
             revised.append(
-                (*row, rev.hash, rev.adopts, *batch, bool(rev.signature), actor, changed)
+                (
+                    *row,
+                    rev.hash,
+                    rev.adopts or "",
+                    *batch,
+                    1 if rev.signature else 0,
+                    actor,
+                    changed,
+                )
             )
             if rev.batch:
                 arrived[rev.batch[0], rev.batch[2]] += 1
@@ -142,7 +163,7 @@ class Projection:
             "INSERT INTO lines (offset, length, subject, type, digest) VALUES (?, ?, ?, ?, ?)",
             plain,
         )
-        self.db.executemany(f"INSERT INTO lines VALUES (?{', ?' * 12})", revised)
+        self.db.executemany(_PUT_LINE, revised)
         if entry.origin is not Origin.SYNC:
             self.db.executemany("INSERT INTO unexported VALUES (?)", [(o,) for o in entry.offsets])
 
@@ -168,38 +189,42 @@ def _extends(known: dict[str, str | None], group: list[Line]) -> bool:
 
 
 def _element_row(element: Element, body: bytes, heads: str) -> Row:
-    priority = scheduled = assignee = task_type = source = ref = None
-    status = getattr(element, "status", None)
-    status = str(status) if isinstance(status, str) else None
-    deleted = element.deleted_at is not None or status == "tombstone"
+    priority: int | str = ""
+    scheduled = assignee = task_type = source = ref = ""
     if isinstance(element, Task):
-        priority, scheduled, assignee = element.priority, element.scheduled_for, element.assignee
-        task_type, ref = str(element.task_type), element.description_ref
+        kind, status, name = "task", str(element.status), element.title
+        priority, task_type = element.priority, str(element.task_type)
+        scheduled, assignee = element.scheduled_for or "", element.assignee or ""
+        ref = element.description_ref or ""
         place = element.metadata.get("source")
         if isinstance(place, dict) and isinstance(place.get("path"), str):
             source = place["path"]
-    elif not isinstance(element, Document):
-        ref = getattr(element, "description_ref", None) or getattr(element, "content_ref", None)
+    elif isinstance(element, Document):
+        kind, status, name = "document", str(element.status), element.title or ""
+    else:
+        kind, status, name = element.type, str(getattr(element, "status", "") or ""), element.label
+        ref = getattr(element, "description_ref", "") or getattr(element, "content_ref", "")
+    deleted = element.deleted_at is not None or status == "tombstone"
     return (
         element.id,
-        element.type,
+        kind,
         status,
         priority,
-        int(deleted),
-        int(deleted or status in DONE),
-        scheduled or "",
-        int(getattr(element, "ephemeral", 0)),
-        element.label.casefold(),
+        1 if deleted else 0,
+        1 if deleted or status in DONE else 0,
+        scheduled,
+        1 if kind == "workflow" and getattr(element, "ephemeral", False) else 0,
+        name.casefold(),
         element.created_at,
         element.updated_at,
         element.created_by,
         assignee,
         task_type,
-        "\n".join(("", *element.tags, "")),
+        "\n".join(("", *element.tags, "")) if element.tags else "",
         ref,
         source,
         heads,
-        body,
+        body.decode(),
     )
 
 
@@ -207,6 +232,6 @@ def _edge_row(edge: Edge, body: bytes) -> Row:
     blocked, blocker = edge.blocked_id, edge.blocker_id
     if edge.type == "relates-to" and blocker < blocked:
         blocked, blocker = blocker, blocked
-    until = opens_at(edge.metadata) if edge.type == "awaits" else None
-    whole = body.decode() if edge.metadata or type(edge) is not Edge else None
+    until = opens_at(edge.metadata) if edge.type == "awaits" else ""
+    whole = body.decode() if edge.metadata or type(edge) is not Edge else ""
     return blocked, str(edge.type), blocker, edge.created_at, edge.created_by, until, whole

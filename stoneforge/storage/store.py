@@ -24,7 +24,7 @@ from stoneforge.storage.lock import WriteLock
 from stoneforge.storage.policy import Policy, Progress
 from stoneforge.storage.projection import Projection
 from stoneforge.storage.syncfiles import SyncFiles
-from stoneforge.storage.workspace import Workspace, read_pointer
+from stoneforge.storage.workspace import Workspace, outside_git, read_pointer
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,8 @@ class Store:
         if not self.workspace.journal_file.exists():
             hide_private_files(self.workspace)
             self.home.forget()
+            if checkout := self.workspace.checkout:
+                (self.workspace.private_dir / "checkout").write_bytes(os.fsencode(checkout))
             self._upstream_marker.unlink(missing_ok=True)
             Journal.create(self.workspace.journal_file)
         self.journal = Journal(self.workspace.journal_file)
@@ -86,22 +88,25 @@ class Store:
         name, size = f"{journal.clone}:{journal.inode}", journal.size
         usable = not rebuild and self.cache.attach()
         known, cursor = self._state("journal, cursor") if usable else ("", 0)
-        if known != name or cursor > size:
+        if recreated := known != name or cursor > size:
             self.cache.recreate(name, cursor := journal.start)
         if cursor < size:
-            with self.transaction() as cache:
+            with _bulk(self.db), self.transaction() as cache:
                 for entry in journal.replay(cursor):
                     cache.apply(entry)
                     if self.progress and size - cursor > 4_000_000:
                         self.progress("Rebuilding the cache", entry.end - cursor, size - cursor)
         if not self.home.settled:
             self.read_files(apply=True)
+            self._read_journal_from_before_git()
         elif self._files_are_due(*self._state("files, offered")):
             self._read_changed_files()
         if self.upstream_is_unread():
             self._read_upstream()
+        if recreated:
+            self.cache.publish()
         base_branch = self.policy().base_branch
-        if not self.home.settled or (base_branch and self.home.is_checked_out(None)):
+        if not self.home.remembered or (base_branch and self.home.is_checked_out(None)):
             self.home.settle(self.home.branch(base_branch))
 
     @contextmanager
@@ -159,7 +164,7 @@ class Store:
     def read_files(self, apply: bool, fingerprint: str | None = None) -> Import:
         """Compare the sync files with the journal, and with `apply` take in what is new."""
         fingerprint = fingerprint or self.files.fingerprint()
-        with self.recording() as cache, _bulk(self.db):
+        with _bulk(self.db), self.recording() as cache:
             found = Import(cache, Origin.SYNC, self.policy().notary, self.progress)
             self.db.execute("DELETE FROM unexported")
             found.run(self.files.readable(), apply)
@@ -184,10 +189,16 @@ class Store:
         from stoneforge.storage.upstream import read_database
 
         policy = self.policy()
-        with self.recording() as cache, _bulk(self.db):
+        with _bulk(self.db), self.recording() as cache:
             read_database(cache, policy.upstream_database, policy.notary)
         names = [*self._upstream_read(), str(policy.upstream_database)]
         self._upstream_marker.write_bytes(os.fsencode("\n".join(names)))
+
+    def _read_journal_from_before_git(self) -> None:
+        earlier = outside_git(self.workspace.root).journal_file
+        if earlier != self.workspace.journal_file and earlier.is_file():
+            with self.recording() as cache:
+                Import(cache, Origin.OTHER, self.policy().notary, None).run([earlier])
 
     def _read_changed_files(self) -> None:
         for _ in range(5):
@@ -225,7 +236,7 @@ def _bulk(db: Database) -> Iterator[None]:
     """Room for indexes to stay in memory, and no collector passes over short-lived rows."""
     collecting = gc.isenabled()
     gc.disable()
-    db.execute("PRAGMA cache_size = -96000")
+    db.execute("PRAGMA cache_size = -160000")
     try:
         yield
     finally:

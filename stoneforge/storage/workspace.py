@@ -86,8 +86,12 @@ def locate(start: Path | str | None = None) -> Workspace:
     for top in folders:
         if git_dir := _git_dir(top):
             return _in_repository(origin.relative_to(top), top, git_dir)
-    candidates = [Workspace(folder, folder / DIRECTORY / "private") for folder in folders]
+    candidates = [outside_git(folder) for folder in folders]
     return next((found for found in candidates if found.exists), candidates[0])
+
+
+def outside_git(root: Path) -> Workspace:
+    return Workspace(root, root / DIRECTORY / "private")
 
 
 def find_workspace(start: Path | str | None = None) -> Workspace:
