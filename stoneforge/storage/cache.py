@@ -3,8 +3,9 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import aiosqlite
 import msgspec
@@ -14,6 +15,7 @@ from stoneforge.storage.schema import SCHEMA, VERSION
 T = TypeVar("T")
 Database = sqlite3.Connection
 
+_ROWS = 40
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN}
 _DAMAGE_IN_DETAIL = {sqlite3.SQLITE_IOERR_SHORT_READ, sqlite3.SQLITE_READONLY_DBMOVED}
 
@@ -96,6 +98,25 @@ class Cache(aiosqlite.Connection):
 
     def _identify(self) -> list[int]:
         return [inode(name) for name in self._files]
+
+
+class Insert(msgspec.Struct, frozen=True):
+    """An INSERT that takes many rows to a statement, which `executemany` does not."""
+
+    target: str
+    row: str
+    ending: str = ""
+
+    def __call__(self, db: Database, rows: list[tuple[Any, ...]]) -> None:
+        whole = len(rows) - len(rows) % _ROWS
+        if whole:
+            groups = (list(chain(*rows[n : n + _ROWS])) for n in range(0, whole, _ROWS))
+            db.executemany(self._sql(_ROWS), groups)
+        if rest := rows[whole:]:
+            db.executemany(self._sql(1), rest)
+
+    def _sql(self, count: int) -> str:
+        return f"INSERT {self.target} VALUES {', '.join([f'({self.row})'] * count)} {self.ending}"
 
 
 def inode(path: str | Path) -> int:

@@ -10,7 +10,7 @@ from stoneforge.core.elements import Document, Element, Task
 from stoneforge.core.fold import fold
 from stoneforge.core.lines import PURGED, Line, parse_line
 from stoneforge.core.rules import DONE
-from stoneforge.storage.cache import Database, json_list
+from stoneforge.storage.cache import Database, Insert, json_list
 from stoneforge.storage.derived import Reach, derive
 from stoneforge.storage.journal import Entry, Journal, Origin
 
@@ -28,19 +28,17 @@ _COLUMNS = [
 # Rows hold "" for null: sqlite3 binds a string several times faster than None.
 _NULLABLE = ("status", "priority", "assignee", "task_type", "ref", "source")
 _AS_IN_ROWS = ", ".join(f"coalesce({name}, '')" for name in _DECISIVE)
-_PUT_EDGE = """
-INSERT OR REPLACE INTO edges VALUES (?, ?, ?, ?, ?, iif(?2 = 'awaits', ?, NULL), nullif(?, ''))
-"""
-_PUT_LINE = """
-INSERT INTO lines VALUES (
-    ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?, ?, nullif(?, ''), nullif(?, ''))
-"""
-_PUT_ELEMENT = f"""
-INSERT INTO elements ({", ".join(_COLUMNS)}, effective)
-VALUES ({", ".join("nullif(?, '')" if name in _NULLABLE else "?" for name in _COLUMNS)},
-    nullif(?4, ''))
-ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[1:])}
-"""
+_EDGES = Insert("OR REPLACE INTO edges", "?, ?, ?, ?, ?, nullif(?, ''), nullif(?, '')")
+_PLAIN_LINES = Insert("INTO lines (offset, length, subject, type, digest)", "?, ?, ?, ?, ?")
+_REVISIONS = Insert(
+    "INTO lines",
+    "?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?, ?, nullif(?, ''), nullif(?, '')",
+)
+_ELEMENTS = Insert(
+    f"INTO elements ({', '.join(_COLUMNS)}, effective)",
+    ", ".join("nullif(?, '')" if name in _NULLABLE else "?" for name in (*_COLUMNS, "priority")),
+    "ON CONFLICT (id) DO UPDATE SET " + ", ".join(f"{c} = excluded.{c}" for c in _COLUMNS[1:]),
+)
 _FORGET_DERIVED = """
 UPDATE elements SET effective = priority, blocked_until = '', ready_at = '~', in_ephemeral = 0
 WHERE id = ?
@@ -59,7 +57,7 @@ class Projection:
         return lines_of(self.db, self.journal, subject)
 
     def known(self, subjects: list[str]) -> dict[str, str | None]:
-        """Those that have lines already, each with its heads if new lines can simply follow them."""
+        """Those that have lines already, with their heads where new lines can simply follow."""
         rows = self.db.execute(
             "SELECT value, (SELECT heads FROM elements WHERE id = value AND type != ?) "
             "FROM json_each(?) WHERE EXISTS (SELECT 1 FROM lines WHERE subject = value)",
@@ -114,9 +112,9 @@ class Projection:
         changed = [row[0] for row in elements if previous.get(row[0]) != row[: len(_DECISIVE)]]
         if tracing:
             reach.changed.update(changed)
-        self.db.executemany(_PUT_ELEMENT, elements)
+        _ELEMENTS(self.db, elements)
         self.db.executemany(_FORGET_DERIVED, [(id,) for id in changed if id in previous])
-        self.db.executemany(_PUT_EDGE, edges)
+        _EDGES(self.db, edges)
         self.db.executemany("DELETE FROM edges WHERE (blocked, type, blocker) = (?, ?, ?)", removed)
 
     def settle(self) -> None:
@@ -159,11 +157,8 @@ class Projection:
                 self.db.execute("INSERT OR IGNORE INTO waived VALUES (?)", (waived,))
                 self._reach.batches.add(waived)
         self._reach.batches.update(id for (id, size), count in arrived.items() if count != size)
-        self.db.executemany(
-            "INSERT INTO lines (offset, length, subject, type, digest) VALUES (?, ?, ?, ?, ?)",
-            plain,
-        )
-        self.db.executemany(_PUT_LINE, revised)
+        _PLAIN_LINES(self.db, plain)
+        _REVISIONS(self.db, revised)
         if entry.origin is not Origin.SYNC:
             self.db.executemany("INSERT INTO unexported VALUES (?)", [(o,) for o in entry.offsets])
 
@@ -225,6 +220,7 @@ def _element_row(element: Element, body: bytes, heads: str) -> Row:
         source,
         heads,
         body.decode(),
+        priority,
     )
 
 

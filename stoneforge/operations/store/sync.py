@@ -31,8 +31,8 @@ async def commit(ctx: Context, params: Params) -> Committed:
     return await ctx.quarry.sync.commit()
 
 
-class Status(SyncStatus, frozen=True):
-    problems: list[Problem] = []
+class Status(SyncStatus, frozen=True, kw_only=True):
+    problems: list[Problem]
 
 
 def _status(status: Status) -> str:

@@ -13,8 +13,8 @@ from stoneforge.quarry.shapes import from_words, nearest, shape_of
 
 Value = str | int | float | bool
 
-_PLACE = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
-_CONDITION = re.compile(rf"(!?)\s*{_PLACE.pattern}(?:\s*(==|!=)\s*(.*))?")
+PLACE = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}")
+_CONDITION = re.compile(rf"(!?)\s*{PLACE.pattern}(?:\s*(==|!=)\s*(.*))?")
 _FALSE = ("", "false", "0", "no", "off")
 _TYPES = {"string": str, "number": float, "boolean": bool}
 
@@ -74,7 +74,7 @@ def whole_faults(playbook: Playbook) -> Iterator[tuple[str, str]]:
         for field in ("title", "condition", "assignee"):
             used.append((f"steps.{n}.{field}", getattr(step, field) or ""))
     for key, text in used:
-        for name in sorted(set(_PLACE.findall(text)) - declared):
+        for name in sorted(set(PLACE.findall(text)) - declared):
             yield key, f"{{{{{name}}}}} is not a declared variable{_hint(name, declared)}"
     try:
         _in_order(playbook.steps)
@@ -117,7 +117,7 @@ def fill(template: str, values: Mapping[str, Value], *, strict: bool = True) -> 
             raise StoneforgeError("MISSING_REQUIRED_FIELD", message)
         return found[0]
 
-    return _PLACE.sub(value_of, template)
+    return PLACE.sub(value_of, template)
 
 
 def holds(condition: str | None, values: Mapping[str, Value]) -> bool:

@@ -1,0 +1,151 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stoneforge.cli import catalogue
+from stoneforge.cli.main import root_command
+from stoneforge.cli.text import clean, clean_line, table, width
+from tests.support.repos import git
+
+
+def test_without_a_workspace_it_says_what_to_run_and_makes_nothing(bare, repo):
+    assert "sf init" in bare.fails(3, "task list")
+    assert "claude-code" in bare("config show provider")
+    assert git(repo, "status", "--porcelain", "--ignored") == ""
+
+
+def test_a_local_workspace_leaves_no_trace_until_it_is_shared(bare, repo):
+    bare("init --local")
+    id = bare.id("task create Secret")
+    assert git(repo, "status", "--porcelain") == ""
+    bare("init")
+    assert ".stoneforge" in git(repo, "status", "--porcelain")
+    assert bare.ids("task list") == [id]
+
+
+def test_global_flags_go_anywhere_but_a_value_stays_a_value(sf):
+    id = sf.id("task create One")
+    for line in ("--json task list", "task --json list", "task list --json", "todo --json"):
+        assert [task["id"] for task in json.loads(sf(line))["data"]] == [id]
+    assert sf("task create --title --json").endswith("  --json\n")
+    assert sf.json("task create -- --force")["title"] == "--force"
+
+
+def test_flags_in_camel_case_aliases_and_id_prefixes(sf):
+    task = sf.json("create task --title One --acceptanceCriteria Works --type BUG")
+    assert (task["acceptanceCriteria"], task["taskType"]) == ("Works", "bug")
+    assert sf.id(f"task get {task['id'][3:8].upper()}") == task["id"]
+    assert sf.json(f"done {task['id']}")["status"] == "closed"
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "says"),
+    [
+        ("task create", 2, "Missing TITLE"),
+        ("task create A --title B", 2, "given twice"),
+        ("task craete A", 2, "sf task create"),
+        ("tsak list", 2, "sf task"),
+        ("task list --prority 1", 2, "--priority"),
+        ("show el-zzzzzz", 3, "el-zzzzzz"),
+        ("task create A --assignee operater", 3, "operator"),
+        ("task create A --file missing.md", 3, "missing.md"),
+        ("task create Bad --priority 9", 4, "at most 5"),
+        ("task create A --metadata {", 4, "metadata"),
+        ("task create A --metadata [1]", 4, "metadata"),
+        ("task create A --deadline 01/02/2027", 4, "ambiguous"),
+        ("task create ' '", 4, "title"),
+        ("task create \udcff", 4, "UTF-8"),
+    ],
+)
+def test_errors_have_upstreams_envelope_and_exit_codes(sf, line, code, says):
+    reply = json.loads(sf.fails(code, f"{line} --json" if "--" in line else f"--json {line}"))
+    assert (reply["success"], reply["exitCode"]) == (False, code)
+    assert says in reply["error"]
+    assert sf.ids("task list") == []
+
+
+def test_a_cut_list_says_so(sf):
+    ids = [sf.id(f"task create T{n}") for n in range(3)]
+    done = sf.run("task list -q --limit 1 --offset 1")
+    assert (done.out, done.err) == (f"{ids[1]}\n", "Showing 1 of 3.\n")
+
+
+def test_control_characters_never_reach_the_terminal(sf):
+    text = "a\x1b]0;owned\x07\x9b2J\u202eb\rc"
+    id = sf.id("task create", text, "-d", text)
+    for line in ("task list", "ready -v", f"show {id} --events", "search owned", f"history {id}"):
+        assert not set(sf(line)) & set("\x1b\x07\x9b\u202e\r")
+    assert "\x1b" not in sf.fails(3, "show", text)
+    assert sf.json(f"show {id}")["title"] == text
+
+
+@given(st.lists(st.tuples(st.text(), st.text(max_size=200)), min_size=1, max_size=4))
+def test_a_table_is_safe_and_fits_its_terminal(rows):
+    lines = table([[clean_line(cell) for cell in row] for row in rows], 40)
+    assert all(width(line) <= 40 and clean(line) == line and "\n" not in line for line in lines)
+
+
+def test_tables_give_names_and_the_derived_status(sf):
+    sf("entity register ana --type human")
+    first = sf.id("task create First -a Ana")
+    sf(f"task create Second --after {first}")
+    _, second, first = (line.split()[1:] for line in sf("task list").splitlines())
+    assert second == ["blocked", "3", "task", "Second"]
+    assert first == ["open", "3", "task", "ana", "First"]
+
+
+def test_a_file_saved_on_windows_is_read_as_clean_text(sf, tmp_path):
+    file = tmp_path / "notes.md"
+    file.write_bytes("\ufeffcafé\r\nline\r\n".encode())
+    id = sf.id("task create One --file", str(file))
+    assert sf.json(f"show {id}")["description"] == "café\nline\n"
+    file.write_bytes("café".encode("cp1252"))
+    assert "not UTF-8" in sf.fails(4, "task create Two --file", str(file))
+
+
+def test_every_command_has_help_and_distinct_flags(bare):
+    for noun in catalogue.first_words():
+        for name in (noun, *(f"{noun} {verb}" for verb in catalogue.verbs_of(noun))):
+            assert f"Usage: sf {noun}" in bare(f"{name} --help") or name in catalogue.ALIASES
+            if command := catalogue.find_command(name):
+                flags = [flag for param in command.params for flag in param.opts]
+                assert command.help and len(flags) == len(set(flags)), name
+    for meaning in catalogue.ALIASES.values():
+        assert catalogue.find_command(meaning.partition(" --")[0]) or catalogue.verbs_of(meaning)
+
+
+def test_shell_completion(sf):
+    from click.shell_completion import ShellComplete
+
+    def offered(line, word):
+        shell = ShellComplete(root_command(), {}, "sf", "_SF_COMPLETE")
+        return [item.value for item in shell.get_completions(line.split(), word)]
+
+    id = sf.id("task create One")
+    assert offered("", "dep") == ["dependency"]
+    assert offered("task", "cr") == ["create"]
+    assert offered("task create", "--pri") == ["--priority"]
+    assert offered("task create --type", "b") == ["bug"]
+    assert offered("task create --assignee", "") == ["operator"]
+    assert offered("task close", id[:6]) == [id]
+    assert offered("config set", "merge.test_c") == ["merge.test_command"]
+    assert "_SF_COMPLETE" in sf("completion zsh")
+
+
+def test_everyday_commands_import_nothing_heavy(sf):
+    sf("config set merge.test_command pytest")
+    id = sf.id("task create One")
+    script = f"""
+import sys
+from stoneforge.cli.main import run
+for line in "task create Two", "show {id}", "task ready --json", "task list":
+    assert run(line.split()) == 0
+heavy = "yaml rich git stoneforge.smithy cryptography filelock watchdog psutil".split()
+sys.exit(" ".join(name for name in heavy if name in sys.modules) or 0)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

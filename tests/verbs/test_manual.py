@@ -1,0 +1,45 @@
+import ast
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from stoneforge.cli import manual
+from stoneforge.quarry.config.text import read_config_text
+from tests.support.repos import write_files
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("page", manual.PAGES)
+def test_generated_pages_are_current(page):
+    current = manual.current(DOCS / page) == (DOCS / page).read_text(encoding="utf-8")
+    assert current, "Run `python -m stoneforge.cli.manual`."
+
+
+async def test_the_python_examples_run(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    names = {}
+    for block in blocks("python-api.md", "python"):
+        await eval(compile(block, "python-api.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+    assert names["task"].status == "backlog"
+
+
+def test_the_shell_examples_run(sf, repo):
+    [playbook], [config] = blocks("tasks.md", "yaml"), blocks("configuration.md", "yaml")
+    assert read_config_text(config).problems == []
+    write_files(repo, {".stoneforge/playbooks/release.playbook.yaml": playbook})
+    api = ""
+    for line in "".join(blocks("tasks.md", "sh") + blocks("configuration.md", "sh")).splitlines():
+        words = shlex.split(line.removeprefix("api=$(").rstrip(")").replace("$api", api), True)
+        printed = sf("", *words[1:])
+        api = printed.strip() if line.startswith("api=") else api
+    assert "Announce 1.10" in sf("task blocked")
