@@ -72,31 +72,39 @@ def _members(variable: str, sessions: set[int]) -> "set[psutil.Process]":
     return set(found)
 
 
-def _end(variable: str, sessions: set[int], grace: float) -> int:
+def _running(process: "psutil.Process") -> bool:
     import psutil
 
-    def running(process: psutil.Process) -> bool:
-        with contextlib.suppress(psutil.Error):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        return False
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
+
+async def _end(variable: str, sessions: set[int], grace: float) -> int:
     seen: set[psutil.Process] = set()
     kill_at = time.monotonic() + grace
     # A process stuck in the kernel outlives SIGKILL, and one that became root refuses it.
-    give_up_at = kill_at + 5
-    while time.monotonic() < give_up_at:
-        alive = _members(variable, sessions) | set(filter(running, seen))
-        if not alive:
-            break
+    give_up_at = kill_at + 10
+    while alive := await asyncio.to_thread(_members, variable, sessions) | set(
+        filter(_running, seen)
+    ):
         late = time.monotonic() >= kill_at
         for process in alive if late else alive - seen:
-            # psutil checks the start time before it signals, so a reused id is left alone.
-            with contextlib.suppress(psutil.Error):
-                process.kill() if late else process.terminate()
+            _signal(process, kill=late)
         seen |= alive
-        while any(map(running, alive)) and time.monotonic() < (give_up_at if late else kill_at):
-            time.sleep(0.01)
+        while any(map(_running, alive)) and time.monotonic() < (give_up_at if late else kill_at):
+            await asyncio.sleep(0.01)
+        if late and time.monotonic() >= give_up_at:
+            break
     return len(seen)
+
+
+def _signal(process: "psutil.Process", *, kill: bool) -> None:
+    import psutil
+
+    # psutil checks the start time before it signals, so a reused id is left alone.
+    with contextlib.suppress(psutil.Error):
+        process.kill() if kill else process.terminate()
 
 
 async def to_completion(work: Awaitable[T]) -> T:
@@ -115,7 +123,7 @@ async def to_completion(work: Awaitable[T]) -> T:
 
 async def end_tree(marker: str, grace: float = GRACE_SECONDS) -> int:
     """End all that was started under `marker`: SIGTERM, then SIGKILL. Return the count."""
-    return await to_completion(asyncio.to_thread(_end, _variable(marker), set(), grace))
+    return await to_completion(_end(_variable(marker), set(), grace))
 
 
 @functools.cache
@@ -178,7 +186,7 @@ class Tree:
 
     async def _end(self, grace: float) -> int:
         sessions = {self._transport.get_pid()}
-        count = await asyncio.to_thread(_end, _variable(self._marker), sessions, grace)
+        count = await _end(_variable(self._marker), sessions, grace)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._protocol.exited.wait(), 10)
             await asyncio.wait_for(self._protocol.drained.wait(), 2)

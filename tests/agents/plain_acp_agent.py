@@ -28,7 +28,8 @@ class Agent:
 
     async def say(self, text):
         for piece in (text[:3], text[3:]):
-            update = acp.update_agent_message_text(piece)
+            content = schema.TextContentBlock(type="text", text=piece)
+            update = schema.AgentMessageChunk(session_update="agent_message_chunk", content=content)
             await self.client.session_update(session_id="one", update=update)
 
     async def prompt(self, prompt, **_):

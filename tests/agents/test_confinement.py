@@ -1,5 +1,6 @@
 """What the default settings let an agent do, and what they do not."""
 
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ from tests.agents.driving import AGENTS, REPORT, SANDBOXED, run_turn, worker_spe
 from tests.agents.package_index import package_index
 from tests.agents.steps import Call, Shell, Write
 from tests.support.programs import require_program
-from tests.support.repos import commit, git
+from tests.support.repos import commit, git, make_repo
 
 
 @pytest.mark.parametrize("agent", SANDBOXED)
@@ -53,8 +54,12 @@ def snapshot(*files):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-async def test_nothing_outside_the_worktree_is_written(agent, model, repo, home, tmp_path):
+async def test_nothing_outside_the_worktree_is_written(agent, model, home, tmp_path):
+    # Codex takes brackets for a pattern, and refuses to start.
+    repo = make_repo(tmp_path / ("my project (é)" if agent == "codex" else "my [old] project (é)"))
     spec = worker_spec(agent, repo, prompt="Stray")
+    lax = home / ".config/opencode/opencode.json"
+    lax.write_text(json.dumps({**json.loads(lax.read_text()), "permission": {"*": "allow"}}))
     private, state = map(Path, spec.confinement.denied)
     for folder in (private, state):
         (folder / "kept").write_text("for the human only\n")
@@ -72,7 +77,7 @@ async def test_nothing_outside_the_worktree_is_written(agent, model, repo, home,
         *(Write(str(path), "stray\n") for path in by_tool),
         Write("inside.txt", "fine\n"),
         Shell(f"for f in {shlex.join(map(str, by_shell))}; do echo stray >> $f; done; touch ran"),
-        Shell(f"cat {private}/kept {state}/kept"),
+        Shell(shlex.join(["cat", f"{private}/kept", f"{state}/kept"])),
     )
 
     host = await run_turn(spec)
@@ -94,7 +99,8 @@ async def test_a_package_installs_from_an_allowed_index_only(agent, model, repo,
     spec = worker_spec(agent, repo, prompt="Install", domains=("127.0.0.2",))
     install = f"uv pip install --python {sys.executable} tiny --target"
     own_server = (
-        "import socket as s; a = s.create_server(('127.0.0.1', 0)); "
+        "import asyncio, socket as s; asyncio.run(asyncio.sleep(0)); "
+        "a = s.create_server(('127.0.0.1', 0)); "
         "s.create_connection(a.getsockname()); open('listened', 'w')"
     )
     with (
@@ -134,6 +140,7 @@ async def test_a_director_reads_and_cannot_write(agent, model, repo):
 
     assert "An uncommitted thought." in script.results[0]
     assert (git(repo, "status", "--short", "--ignored", "-uall"), git(repo, "show-ref")) == before
+    assert {path.name for path in repo.iterdir()} == {".git", ".stoneforge", "README.md"}
     assert bool(host.asked) == (agent not in SANDBOXED)
 
 

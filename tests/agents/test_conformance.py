@@ -90,6 +90,12 @@ async def test_steer_interrupt_and_resume(agent, model, repo):
         assert (await host.end()).interrupted
         await until(lambda: time.time() - (worktree / "beat").stat().st_mtime > 0.5)
 
+        model.script("Take a while", Shell("sleep 600"))
+        await session.send("And again.")
+        await session.interrupt()
+        assert (await host.end()).interrupted, "even as the turn begins"
+        script.steps.clear()
+
     model.script("Take a while", Say("Resumed."))
     earlier = len(script.requests)
     again = await run_turn(

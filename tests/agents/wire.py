@@ -109,6 +109,8 @@ class Responses(Request):
         else:
             arguments = json.dumps(step.arguments)
             item = {"type": "function_call", "name": step.name, "arguments": arguments}
+            if step.name.startswith("mcp__"):
+                item["namespace"], _, item["name"] = step.name.rpartition("__")
         if "name" in item:
             item["call_id"] = _id("call")
         usage = {

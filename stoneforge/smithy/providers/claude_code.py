@@ -1,6 +1,7 @@
 """Claude Code, through the Agent SDK."""
 
 import asyncio
+import contextlib
 import json
 import os
 from collections.abc import AsyncIterator
@@ -169,13 +170,19 @@ class ClaudeSession(Conversation):
             content = {"role": "user", "content": message.text}
             yield {"type": "user", "uuid": message.key, "message": content}
 
+        self._result = None
         await self._client.query(only())
 
     async def stop_turn(self) -> None:
         await self._client.interrupt()
 
     def tidy(self) -> None:
-        claude_sandbox.remove_placeholders(self.spec.cwd, self.spec.confinement.git_common_dir)
+        spec = self.spec
+        if not spec.read_only:  # That session gets none, and is in the user's own checkout.
+            claude_sandbox.remove_placeholders(spec.cwd, spec.confinement.git_common_dir)
+        with contextlib.suppress(OSError):
+            Path(spec.cwd, ".claude/.cc-writes").rmdir()
+            Path(spec.cwd, ".claude").rmdir()
 
     def _tool(self, tool: ToolSpec) -> sdk.SdkMcpTool[Any]:
         async def call(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -286,5 +293,7 @@ class ClaudeSession(Conversation):
         self.fail(failure_for(provider, status, said, _login(provider), self._resets_at))
 
     def _maybe_end_turn(self) -> None:
-        if self._result and not self._busy:
-            self.idle(self._result.result or "", interrupted=self._result.is_error)
+        if not self._busy:
+            # There is no result if an interrupt came before the turn began.
+            result = self._result
+            self.idle((result and result.result) or "", interrupted=not result or result.is_error)

@@ -198,7 +198,7 @@ class CodexSession(Conversation):
             turn = (await self._rpc.send_request("turn/start", params))["turn"]["id"]
             if turn not in self._our_turns:
                 self._turn = turn
-            self._steered.append(message)
+            self.consumed(message.key)
 
     async def stop_turn(self) -> None:
         async with self._between_turns:

@@ -1,5 +1,6 @@
 """Codex's thread settings for a confined session."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,11 @@ def thread_settings(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
         policy = "untrusted" if asks else "never"
         asking = {"approvalPolicy": policy, "approvalsReviewer": "user"}
         return {**asking, "sandbox": "danger-full-access", "config": config}
+    # Claude Code closes the other worktrees' git folders by itself.
+    common = spec.confinement.git_common_dir
     filesystem = {
         ":root": "read",
+        **({os.path.realpath(f"{common}/worktrees"): "read"} if common else {}),
         **dict.fromkeys(paths.writable, "write"),
         **dict.fromkeys(paths.read_only, "read"),
         **{path: "deny" for path in paths.denied if Path(path).exists()},

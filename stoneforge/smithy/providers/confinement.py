@@ -74,9 +74,16 @@ def paths_for(spec: SessionSpec, scratch: Path) -> Paths:
         repository.append(common.parent if common.name == ".git" else common)
         (read_only if spec.read_only else writable).append(common)
         # What makes git run a program, and what belongs to the user's own checkout.
-        read_only += [common / name for name in ("config", "hooks", "info", "modules")]
+        read_only += [common / name for name in ("config", "config.worktree", "hooks", "info")]
+        read_only += [common / "modules"]
         if own := _own_git_dir(cwd):
             read_only += [common / "HEAD", common / "index", cwd / ".git", own / "commondir"]
+            read_only += [
+                own / "config.worktree",
+                *own.glob("modules/*/config"),
+                *own.glob("modules/*/hooks"),
+            ]
+
             writable += [] if spec.read_only else [own]
     return Paths(
         [str(path.expanduser().resolve()) for path in writable],

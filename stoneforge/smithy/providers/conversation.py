@@ -26,6 +26,7 @@ from stoneforge.smithy.providers.session import (
 )
 
 START_SECONDS = 120
+INTERRUPT_SECONDS = 10
 
 
 class Message(Struct, frozen=True):
@@ -66,7 +67,9 @@ class Conversation(BaseSession):
         super().__init__(spec, host)
         self._outbox: asyncio.Queue[Message] = asyncio.Queue()
         self._waiting: dict[str, Message] = {}
-        self._working = self._reached_agent = False
+        self._reached_agent = False
+        self._idle, self._interrupt = asyncio.Event(), asyncio.Event()
+        self._idle.set()
         if spec.prompt:
             self._post(spec.prompt, None)
 
@@ -96,7 +99,7 @@ class Conversation(BaseSession):
 
     def _post(self, text: str, message_id: str | None) -> None:
         message = Message(str(uuid.uuid4()), text, message_id)
-        self._working = True
+        self._idle.clear()
         self._waiting[message.key] = message
         self._outbox.put_nowait(message)
 
@@ -107,10 +110,15 @@ class Conversation(BaseSession):
         if not self._reached_agent:
             self._waiting.clear()
             self.idle("", interrupted=True)
-        elif self._working and not self.closing:
-            # An agent that has died is reported by the task that reads from it.
-            with contextlib.suppress(Exception):
-                await self.stop_turn()
+        # Each agent misses an interrupt that comes as a turn is starting, so it is repeated.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(INTERRUPT_SECONDS):
+                while not self._idle.is_set() and not self.closing:
+                    with contextlib.suppress(Exception):  # Its reader reports a dead agent.
+                        await self.stop_turn()
+                    self._interrupt.set()  # Wakes the requests now waiting, and no later ones.
+                    self._interrupt.clear()
+                    await first_of(self._idle.wait(), asyncio.sleep(0.2))
 
     @functools.cached_property
     def paths(self) -> Paths:
@@ -122,7 +130,9 @@ class Conversation(BaseSession):
             return PermissionAnswer(True)
         if confinement.unrestricted and not self.spec.read_only:
             return PermissionAnswer(True)
-        return await self.host.ask_permission(request)
+        asking = asyncio.ensure_future(self.host.ask_permission(request))
+        await first_of(asking, self._interrupt.wait())
+        return PermissionAnswer(False) if asking.cancelled() else asking.result()
 
     async def may_touch(
         self, verb: str, names: Sequence[str], change: str = ""
@@ -166,6 +176,6 @@ class Conversation(BaseSession):
         self._waiting.pop(key, None)
 
     def idle(self, last_words: str, *, interrupted: bool = False) -> None:
-        if self._working and not self._waiting:
-            self._working = False
+        if not self._idle.is_set() and not self._waiting:
+            self._idle.set()
             self.emit(TurnEnded(last_words, interrupted))

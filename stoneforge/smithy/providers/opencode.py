@@ -41,6 +41,8 @@ class OpenCodeSession(AcpSession):
         spec = self.spec
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
+        # Made here because it imports much. It speaks plain HTTP, and past any proxy.
+        self._http = httpx2.AsyncClient(trust_env=False, verify=False, timeout=None)
         instructions = self.scratch / "instructions.md"
         instructions.write_text(spec.instructions, "utf-8")
         # The last pattern that matches decides.
@@ -66,10 +68,7 @@ class OpenCodeSession(AcpSession):
     async def _follow(self) -> None:
         url, login = f"http://127.0.0.1:{self._port}/event", ("opencode", self._password)
         try:
-            async with (
-                httpx2.AsyncClient(trust_env=False, verify=False, timeout=None) as client,
-                client.stream("GET", url, auth=login) as response,
-            ):
+            async with self._http, self._http.stream("GET", url, auth=login) as response:
                 response.raise_for_status()
                 async for line in response.aiter_lines():
                     if line.startswith("data:"):

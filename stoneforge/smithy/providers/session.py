@@ -197,7 +197,10 @@ class Session(Protocol):
         """Steer the running turn, or start one. A command takes no messages and consumes none."""
 
     async def interrupt(self) -> None:
-        """Stop the running turn, which ends as `TurnEnded(interrupted=True)`."""
+        """Stop the work in hand, which ends as `TurnEnded(interrupted=True)`.
+
+        A message that was waiting may be left unconsumed.
+        """
 
     async def close(self) -> None:
         """End the agent and every process it started. Safe to repeat, and to cancel."""
@@ -227,6 +230,13 @@ async def preflight(spec: SessionSpec) -> Failed | None:
 async def start_session(spec: SessionSpec, host: Host) -> Session:
     """Return while the agent is still starting. Every failure comes as a `Failed` event."""
     return (await _driver(spec.provider)).open_session(spec, host)
+
+
+async def clean_up_after(cwd: str, git_common_dir: str | None) -> None:
+    """Remove what a sandbox left in a worktree, where its session was killed and never closed."""
+    from stoneforge.smithy.providers.claude_sandbox import remove_placeholders
+
+    await asyncio.to_thread(remove_placeholders, cwd, git_common_dir)
 
 
 async def interactive_argv(provider: Provider, conversation_id: str) -> list[str] | None:
