@@ -95,6 +95,18 @@ async def test_a_collaborators_commit_is_never_overwritten(github, forge_at, rep
     assert git(github.bare, "rev-parse", branch) == (await forge.entry(id)).head
 
 
+async def test_a_fix_that_misses_the_merge_gets_a_pull_request_of_its_own(github, forge_at, repo):
+    forge = await forge_at(repo, mode="pr")
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    await forge.drain()
+    github.comment("Add b too.", "MEMBER")
+    await poll(forge)
+    github.merge()
+    await forge.finish(id, {"b.txt": "b\n"})
+    await forge.drain()
+    assert len(github.pulls) == 2 and not await forge.landed(id)
+
+
 async def test_a_missing_login_says_what_to_run(github, forge_at, repo, monkeypatch):
     monkeypatch.delenv("GH_TOKEN")
     monkeypatch.delenv("GH_HOST")

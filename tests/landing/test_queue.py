@@ -1,3 +1,6 @@
+import json
+import venv
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -187,6 +190,39 @@ async def test_work_withdrawn_during_its_tests_does_not_land(forge):
     assert await withdraw(forge.smithy, ids[0])
     await forge.drain()
     assert forge.files() == {"README.md", "b"}
+
+
+async def test_a_task_that_the_human_closed_does_not_land_though_no_loop_runs(forge):
+    ids = [await forge.submit(name, {name: "x\n"}) for name in "ab"]
+    await forge.step()
+    await forge.smithy.quarry.update(ids[0], status=TaskStatus.CLOSED)
+    await forge.drain()
+    assert forge.files() == {"README.md", "b"}
+
+
+async def test_a_setup_that_fails_on_the_target_too_blames_nobody(forge_at, repo):
+    forge = await forge_at(repo, setup=f"test ! -e {repo}-offline")
+    await forge.submit("Passes", {"a.txt": "a\n"})
+    await forge.drain()
+    id = await forge.submit("Unlucky", {"b.txt": "b\n"})
+    (offline := repo.with_name(f"{repo.name}-offline")).touch()
+    await forge.drain()
+    assert "setup fails on main" in (await forge.standing(id)).reason
+    offline.unlink()
+    assert (await forge.call("task.merge", id=id)).merged
+
+
+async def test_an_editable_install_does_not_put_the_users_code_under_test(forge_at, repo):
+    commit(repo, {"src/app/__init__.py": "WORKS = True\n", ".gitignore": ".venv\n"})
+    venv.create(repo / ".venv", symlinks=True)
+    origin = json.dumps({"url": repo.as_uri(), "dir_info": {"editable": True}})
+    [site] = repo.glob(".venv/lib/*/site-packages")
+    write_files(site, {"app.pth": str(repo / "src"), "app-1.dist-info/direct_url.json": origin})
+    forge = await forge_at(
+        repo, check=f"{repo}/.venv/bin/python -Bc 'import app; assert app.WORKS'"
+    )
+    id = await forge.submit("Break", {"src/app/__init__.py": "WORKS = False\n"})
+    assert (await forge.call("task.merge", id=id)).status == "test_failed"
 
 
 async def test_work_on_a_branch_of_the_agents_own_lands(forge):

@@ -80,6 +80,15 @@ async def test_saving_a_file_that_is_in_the_way_costs_no_test_run(forge):
     assert len(forge.runs) == 1
 
 
+async def test_a_landing_outwaits_the_users_own_git_command(forge):
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    (lock := forge.repo / ".git/index.lock").touch()
+    async with forge.serving():
+        await until(lambda: stage_is(forge, id, "waiting"))
+        lock.unlink()
+        await until(lambda: forge.landed(id))
+
+
 async def test_a_target_checked_out_elsewhere_or_nowhere(forge, tmp_path):
     forge.git("switch", "-qc", "feature")
     await forge.submit("Nowhere", {"a.txt": "a\n"}, target="main")

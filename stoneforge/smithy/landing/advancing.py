@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,6 @@ from stoneforge.smithy.worktrees.repository import (
     git_dir_of,
     git_for,
     operation_in,
-    ref_paths,
 )
 from stoneforge.storage.git import Git, GitError, Output
 from stoneforge.storage.workspace import Workspace, read_pointer
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from stoneforge.quarry.config import Config
     from stoneforge.smithy.api import Smithy
 
-_STATE = ("HEAD", "index", "index.lock", "rebase-merge", "rebase-apply", "MERGE_HEAD")
+_STATE = ("HEAD", "index", "rebase-merge", "rebase-apply", "MERGE_HEAD")
 
 
 async def advance(smithy: Smithy, config: Config, target: str, base: str, commit: str) -> bool:
@@ -113,8 +113,11 @@ async def _advance_here(
     if holder is not None and files:
         raise files_in_the_way(holder, target, files)
     if ".lock" in done.errors:
-        locks = [f"{path}.lock" for path in ref_paths(workspace, [target])]
-        raise _busy(f"another git command has locked {target}", holder, done.complaint, locks)
+        # By the clock: a lock that came and went leaves no trace to watch for.
+        reason, soon = f"another git command has locked {target}", time.time() + 3
+        raise Blocked(
+            Obstacle(cause=Cause.BUSY, reason=reason, detail=done.complaint, retry_at=soon)
+        )
     raise GitError("merge", done)
 
 
@@ -124,7 +127,7 @@ async def holder_of(workspace: Workspace, target: str) -> Path | None:
     for git_dir in (common, *common.glob("worktrees/*")):
         for state in (git_dir / "rebase-merge", git_dir / "rebase-apply"):
             if read_pointer(state / "head-name") == ref:
-                raise _busy(f"{target} is being rebased", None, also=[str(state)])
+                raise _busy(f"{target} is being rebased", [str(state)])
     path = None
     listing = await git_for(workspace)("worktree list --porcelain")
     for line in listing.text.splitlines():
@@ -134,7 +137,7 @@ async def holder_of(workspace: Workspace, target: str) -> Path | None:
             path = workspace.checkout if path == common else path
         elif line == f"branch {ref}" and path and (found := git_dir_of(path)):
             if operation := operation_in(found):
-                raise _busy(f"a {operation} is in progress on {target}", path)
+                raise _busy(f"a {operation} is in progress on {target}", _state_of(path))
             return path
     return None
 
@@ -150,19 +153,15 @@ async def still_in_the_way(workspace: Workspace, target: str, files: tuple[str, 
     return bool((await Git(holder)("status --porcelain --ignored", paths=files[:200])).data)
 
 
-def _state_of(holder: Path | None) -> list[str]:
-    git_dir = holder and git_dir_of(holder)
+def _state_of(holder: Path) -> list[str]:
+    git_dir = git_dir_of(holder)
     names = (*_STATE, "CHERRY_PICK_HEAD", "REVERT_HEAD")
     return [str(git_dir / name) for name in names] if git_dir else []
 
 
-def _busy(
-    reason: str, holder: Path | None, detail: str = "", also: list[str] | None = None
-) -> Blocked:
-    watched = (*_state_of(holder), *(also or ()))
-    return Blocked(
-        Obstacle(cause=Cause.BUSY, reason=reason, detail=detail, key=reason, watched=watched)
-    )
+def _busy(reason: str, paths: list[str]) -> Blocked:
+    watched = tuple(paths)
+    return Blocked(Obstacle(cause=Cause.BUSY, reason=reason, key=reason, watched=watched))
 
 
 def files_in_the_way(holder: Path, target: str, files: list[str]) -> Blocked:

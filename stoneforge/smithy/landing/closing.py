@@ -34,6 +34,8 @@ async def close(smithy: Smithy, landed: list[tuple[Entry, str]]) -> None:
     for entry, _ in landed:
         try:
             await settling.settle(smithy, entry.id)
+            if entry.round > 1:
+                await entries.note_on_task(smithy, entry.id, mergeFailureReason=None)
         except (StoneforgeError, OSError):
             log.exception("%s has landed, and the loop will finish closing it", entry.id)
 

@@ -162,6 +162,7 @@ class TestRun(Record, frozen=True, kw_only=True):
     failures: int = 0
     """How many runs failed. With `passed`, the tests are flaky."""
     timed_out: bool = False
+    setup_failed: bool = False
     exit_code: int = 0
     duration: float = 0.0
     finished_at: float = 0.0

@@ -23,6 +23,13 @@ def without_escapes(output: str) -> str:
     return _ESCAPES.sub("", output).replace("\r\n", "\n")
 
 
+def shortened(output: str, most: int) -> str:
+    """Compilers say what matters first, and test runners last."""
+    if len(output) <= most:
+        return output
+    return f"{output[: most // 4]}\n[...]\n{output[-most * 3 // 4 :]}"
+
+
 def places_in(output: str, files: Collection[str]) -> tuple[Place, ...]:
     """Only lines of the repository's own `files` count, which leaves libraries out."""
     by_name: dict[str, list[str]] = {}

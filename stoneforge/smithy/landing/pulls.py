@@ -64,13 +64,18 @@ async def publish(smithy: Smithy, entry: Entry) -> None:
         )
         if not pushed.ok:
             raise advancing.refusal(remote, job.branch, pushed)
+    if known:
+        # If it was merged or closed in the meantime, the poll that is now due finds out.
+        known = replace(known, pushed=entry.head, polled_at=0.0)
+        return await entries.update(
+            smithy, entry, stage=Stage.PULL_REQUEST, obstacle=None, pull=known
+        )
     message = with_trailer(entry.custom_message or entry.message, entry.id)
     url = await github.open_pull(git, remote, job.branch, entry.target, message)
     pull = PullRequest(
         number=int(url.rpartition("/")[2]),
         url=url,
         pushed=entry.head,
-        seen=known.seen if known else (),
         polled_at=time.time(),
     )
     await entries.note_on_task(
@@ -103,9 +108,10 @@ async def poll(smithy: Smithy, entry: Entry) -> None:
         raise Blocked(Obstacle(cause=Cause.CLOSED, reason=reason))
 
     comments = [c for c in await _comments(smithy, entry, pull) if c.id not in known.seen]
+    is_current = pull.head_ref_oid == entry.head
     failed = {
         key: (name, url)
-        for name, url in (pull.failed_checks() if pull.head_ref_oid == entry.head else ())
+        for name, url in (pull.failed_checks() if is_current else ())
         if (key := f"check:{entry.head}:{name}:{url}") not in known.seen
     }
     conflict = f"conflict:{entry.head}"
@@ -118,7 +124,7 @@ async def poll(smithy: Smithy, entry: Entry) -> None:
         await _take_in_their_commits(smithy, entry)
         await _return_for_checks(smithy, entry, list(failed.values()))
         await _remember(smithy, entry, _seen(known, *failed))
-    elif pull.mergeable == "CONFLICTING" and conflict not in known.seen:
+    elif is_current and pull.mergeable == "CONFLICTING" and conflict not in known.seen:
         tip = await remotes.fetched_base(git, config, entry.target)
         await returning.for_unfit(smithy, entry, Unfit(FixType.MERGE_CONFLICT), tip)
         await _remember(smithy, entry, _seen(known, conflict))

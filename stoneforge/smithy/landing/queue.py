@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from filelock import AsyncFileLock
 from msgspec.structs import replace
 
+from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.attention.items import Notice
 from stoneforge.smithy.landing import advancing, entries, inspection, pulls, returning
@@ -22,6 +23,7 @@ from stoneforge.smithy.landing.entries import Built, Cause, Entry, Obstacle, Sta
 from stoneforge.smithy.landing.obstacles import Blocked, can_run, signature
 from stoneforge.smithy.landing.search import Move, is_failing, next_move
 from stoneforge.smithy.landing.stand import Stand, Unfit, run_id
+from stoneforge.smithy.settling import UNDER_WAY
 from stoneforge.smithy.worktrees import remotes
 from stoneforge.smithy.worktrees.repository import common_dir, git_for, landed_as, ref_paths
 
@@ -50,14 +52,14 @@ async def locked(smithy: Smithy, config: Config) -> AsyncIterator[Stand]:
 
 async def step(smithy: Smithy, config: Config) -> bool:
     """Do the next thing. False if there is none, in which case git was not even started."""
-    waiting = await entries.in_queue(smithy.records)
+    waiting = await _wanted(smithy, await entries.in_queue(smithy.records))
     if await _pass_gates(smithy, config, waiting):
         return True
     now = time.time()
     if not any(can_run(e, config, now) or pulls.is_due(e, config, now) for e in waiting):
         return False
     async with locked(smithy, config) as stand:
-        waiting = await entries.in_queue(smithy.records)
+        waiting = await _wanted(smithy, await entries.in_queue(smithy.records))
         due = [entry for entry in waiting if pulls.is_due(entry, config, now)]
         for entry in due:
             await _Turn(stand, [entry]).take(polling=True)
@@ -66,6 +68,17 @@ async def step(smithy: Smithy, config: Config) -> bool:
         ):
             await _Turn(stand, batch).take()
     return True
+
+
+async def _wanted(smithy: Smithy, waiting: list[Entry]) -> list[Entry]:
+    """Leave out tasks that a human has closed, deleted or put off: no loop may have noticed."""
+    tasks = await smithy.quarry.get_many([entry.id for entry in waiting], Task)
+    return [
+        entry
+        for entry in waiting
+        if entry.stage is Stage.LANDING
+        or (entry.id in tasks and tasks[entry.id].status in UNDER_WAY)
+    ]
 
 
 async def _pass_gates(smithy: Smithy, config: Config, waiting: list[Entry]) -> bool:
@@ -178,9 +191,19 @@ class _Turn:
         if move is Move.PASS:
             await self._pass(base, stack[:depth])
         elif move is Move.BLAME:
+            await self._require_setup(run, base)
             await returning.for_failed_tests(self.smithy, first, run, base)
         else:
             raise Blocked(self._red(base, known[ids[0]]))
+
+    async def _require_setup(self, run: TestRun, base: str) -> None:
+        """The base may have passed before the registry went down, which no task can mend."""
+        result = (await self.stand.set_up(base))[1] if run.setup_failed else None
+        if result and not result.ok:
+            await self.smithy.records.delete(TestRun, run.id)
+            reason = f"worktree.setup fails on {self.target} itself"
+            detail = result.output[-4000:]
+            raise Blocked(Obstacle(cause=Cause.BROKEN, reason=reason, detail=detail, key=reason))
 
     async def _recover(self, tip: str) -> bool:
         """Close what reached the target just before a crash, even if it was rebased since."""
@@ -257,8 +280,9 @@ class _Turn:
         """Say what is about to land, unless any of it was withdrawn while the tests ran."""
         async with self.smithy.records.write() as tx:
             found = [await entries.current(tx, entry) for entry in self.batch]
-            stored = [pair[1] for pair in found if pair]
-            if [entry.built for entry in stored] != stack:
+            stored = [replace(pair[1], stage=Stage.QUEUED) for pair in found if pair]
+            if [entry.built for entry in await _wanted(self.smithy, stored)] != stack:
+                await tx.put(*stored)
                 return False
             for entry, built in zip(stored, stack, strict=True):
                 await tx.put(replace(entry, stage=Stage.LANDING, landing=built.commit))

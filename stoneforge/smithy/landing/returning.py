@@ -15,6 +15,7 @@ from stoneforge.smithy.jobs import Job, Note
 from stoneforge.smithy.landing import entries
 from stoneforge.smithy.landing.approval import listed
 from stoneforge.smithy.landing.entries import Entry, FixType, Place, Setback, Stage, TestRun
+from stoneforge.smithy.landing.failures import shortened
 from stoneforge.smithy.landing.stand import Unfit, apply_change, conflicts_in
 from stoneforge.smithy.worktrees import lifecycle, remotes, work
 from stoneforge.smithy.worktrees.checkouts import Checkout
@@ -65,9 +66,7 @@ async def for_unfit(smithy: Smithy, entry: Entry, unfit: Unfit, tip: str) -> Non
 
 
 def quoted(output: str) -> str:
-    if len(output) > QUOTED:
-        output = f"{output[: QUOTED // 4]}\n[...]\n{output[-QUOTED * 3 // 4 :]}"
-    return f"````\n{output.strip()}\n````"
+    return f"````\n{shortened(output, QUOTED).strip()}\n````"
 
 
 async def send_back(smithy: Smithy, entry: Entry, setback: Setback, text: str) -> str | None:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from stoneforge.smithy.landing.entries import Built, Entry, FixType, Place, TestRun
-from stoneforge.smithy.landing.failures import conflict_line, places_in, without_escapes
+from stoneforge.smithy.landing.failures import conflict_line, places_in, shortened, without_escapes
 from stoneforge.smithy.landing.messages import with_trailer
 from stoneforge.smithy.processes import ShellResult
 from stoneforge.smithy.worktrees import checkouts, furnishing
 from stoneforge.smithy.worktrees.checkouts import Checkout
-from stoneforge.smithy.worktrees.repository import git_for, top_of
+from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, top_of
 from stoneforge.smithy.worktrees.work import join
 from stoneforge.storage.git import Git, GitError
 
@@ -85,6 +85,8 @@ class Stand:
             # Commit hooks may need what setup installs. If it fails, a test run will say so.
             await self._furnish(self._checkout)
         if self._clean_at != commit:
+            if git_dir := git_dir_of(self.path):
+                (git_dir / "index.lock").unlink(missing_ok=True)
             await self.git("checkout -q -f --detach --no-recurse-submodules", commit)
             await self.git("clean -q -f -f -d")
         self._clean_at = None
@@ -140,13 +142,16 @@ class Stand:
             self._clean_at = commit
         return Built(parent=parent, commit=commit, tree=tree, strategy=strategy)
 
+    async def set_up(self, commit: str) -> tuple[Checkout, ShellResult | None]:
+        checkout = await self._go_to(commit)
+        await self.git("clean -q -f -f -d -x", options={"-e": _CACHES})
+        return checkout, await self._furnish(checkout)
+
     async def test(self, commit: str, tree: str) -> TestRun:
         """Run setup and the tests on exactly this commit, and record what they said."""
         config, workspace = self.config, self.smithy.workspace
         assert config.merge.test_command
-        checkout = await self._go_to(commit)
-        await self.git("clean -q -f -f -d -x", options={"-e": _CACHES})
-        result = await self._furnish(checkout)
+        checkout, result = await self.set_up(commit)
         preface = "worktree.setup failed, so no test ran:\n" if result and not result.ok else ""
         if result is None or result.ok:
             env = checkouts.environment(workspace, checkout)
@@ -162,10 +167,11 @@ class Stand:
             passed=result.ok,
             failures=int(not result.ok),
             timed_out=result.timed_out,
+            setup_failed=bool(preface),
             exit_code=result.exit_code,
             duration=result.duration,
             finished_at=time.time(),
-            output=output[-4000:] if result.ok else output,
+            output=output[-4000:] if result.ok else shortened(output, 32_000),
             places=places_in(output, files) if files else (),
         )
         return await self._record(run)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stoneforge.core.elements import Task
 from stoneforge.smithy.attention.items import Choice, Item, Kind
-from stoneforge.smithy.jobs import Value
+from stoneforge.smithy.jobs import Job, Phase, Value
 from stoneforge.smithy.landing.approval import gate, listed, why_approval
 from stoneforge.smithy.landing.entries import Cause, Entry, Obstacle, Stage, TestRun, in_queue
 from stoneforge.smithy.landing.obstacles import can_run
@@ -59,7 +59,13 @@ async def standings(smithy: Smithy) -> dict[str, Standing]:
     """By job id, in the queue's order."""
     waiting = await in_queue(smithy.records)
     config = await smithy.trusted() if waiting else None
-    return {entry.id: standing(entry, config) for entry in waiting}
+    found = {entry.id: standing(entry, config) for entry in waiting}
+    stewards = await smithy.records.many(Job, {e.inspector for e in waiting if e.inspector})
+    if any(job.phase is not Phase.DONE and not job.hold for job in stewards.values()):
+        # Whether these move is up to the steward's job, which may itself wait for a login.
+        for entry in (entry for entry in waiting if entry.stage is Stage.INSPECTION):
+            found[entry.id] = replace(found[entry.id], moving=False)
+    return found
 
 
 async def awaiting_review(smithy: Smithy) -> int:

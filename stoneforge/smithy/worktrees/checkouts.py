@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from stoneforge.smithy.attention.items import Notice
+from stoneforge.smithy.worktrees.editables import python_path
 from stoneforge.smithy.worktrees.furnishing import free_port
-from stoneforge.smithy.worktrees.repository import git_dir_of, git_for
+from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, top_of
 from stoneforge.storage.records import Record
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ def path_of(workspace: Workspace, job_id: str) -> Path:
 
 
 def environment(workspace: Workspace, checkout: Checkout) -> dict[str, str]:
-    return {"SF_PORT": str(checkout.port), "STONEFORGE_ROOT": str(workspace.root)}
+    own = python_path(top_of(workspace), path_of(workspace, checkout.id))
+    return {"SF_PORT": str(checkout.port), "STONEFORGE_ROOT": str(workspace.root), **own}
 
 
 async def record(smithy: Smithy, checkout: Checkout) -> Checkout:
