@@ -269,4 +269,8 @@ class Run:
 
 
 def _span(seconds: float) -> str:
-    return f"{seconds / 60:g} minutes" if seconds >= 120 else f"{seconds:g} seconds"
+    return (
+        f"{seconds / 60:g} minutes"
+        if seconds >= 120
+        else f"{seconds:g} second" + "s" * (seconds != 1)
+    )

@@ -1,0 +1,1 @@
+"""Bounding what piles up on disk. Work that has not landed is never removed."""

@@ -1,0 +1,75 @@
+"""The leader's service that starts stewards. It sleeps until a write or a scheduled time."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.smithy import registry
+from stoneforge.smithy.api import Smithy
+from stoneforge.smithy.jobs import ACTIVE, Job
+from stoneforge.smithy.roles import Agent, AgentRole
+from stoneforge.smithy.stewards import recovery, rounds
+from stoneforge.smithy.stewards.recovery import Rescue
+from stoneforge.smithy.stewards.watches import Watch, armed, watch_of, with_rounds
+
+RETRY_SECONDS = 60
+
+
+async def one_pass(smithy: Smithy, now: float) -> float | None:
+    """Start what is due. Gives the time at which to look again, if nothing happens by then."""
+    agents = await registry.agents(smithy.quarry)
+    if not any(agent.agent_role is AgentRole.STEWARD for agent in agents):
+        return None
+    stewards, jobs = armed(smithy, agents), await smithy.records.all(Job, ACTIVE)
+    for job, move in await recovery.moves(smithy, stewards, jobs):
+        if isinstance(move, Rescue):
+            await recovery.give_back(smithy, job, move)
+        else:
+            await recovery.take_over(smithy, job, move)
+    await _disarm(smithy, stewards)
+    moments = [await _attend(smithy, each, jobs, now) for each in with_rounds(stewards)]
+    return min(filter(None, moments), default=None)
+
+
+async def _disarm(smithy: Smithy, stewards: Sequence[Agent]) -> None:
+    """One that is disabled or untrusted for a while does not make up for that time."""
+    ids = {steward.id for steward in stewards}
+    for watch in await smithy.records.all(Watch):
+        if watch.id not in ids and (watch.triggers or watch.causes):
+            await smithy.records.change(
+                Watch, watch.id, lambda old: replace(old, triggers=(), causes=(), left_out=0)
+            )
+
+
+async def _attend(smithy: Smithy, steward: Agent, jobs: list[Job], now: float) -> float | None:
+    watch = await watch_of(smithy.records, steward)
+    if await rounds.caught_up(smithy, steward, watch, jobs, now) != watch:
+        async with smithy.records.write() as tx:
+            watch = await rounds.caught_up(smithy, steward, await watch_of(tx, steward), jobs, now)
+            await tx.put(watch)
+    if await rounds.is_due(smithy, watch, now):
+        try:
+            await rounds.open_round(smithy, steward)
+        except StoneforgeError as error:  # No branch is checked out just now, for one.
+            why, retry = str(error), now + RETRY_SECONDS
+            await smithy.records.change(
+                Watch, watch.id, lambda old: replace(old, obstacle=why, not_before=retry)
+            )
+    retry_at = watch.not_before if watch.not_before > now else None
+    return min(filter(None, (retry_at, rounds.next_scheduled(steward, watch.since))), default=None)
+
+
+async def has_work(smithy: Smithy, agents: Iterable[Agent], jobs: list[Job]) -> bool:
+    """Whether a pass would start something. Nothing is written."""
+    stewards, now = armed(smithy, agents), time.time()
+    if not stewards:
+        return False
+    for steward in with_rounds(stewards):
+        watch = await watch_of(smithy.records, steward)
+        if await rounds.is_due(
+            smithy, await rounds.caught_up(smithy, steward, watch, jobs, now), now
+        ):
+            return True
+    return bool(await recovery.moves(smithy, stewards, jobs))
