@@ -1,0 +1,21 @@
+local server = require("stoneforge.server")
+
+---@type vim.lsp.Config
+return {
+  cmd = require("stoneforge.program").default(),
+  root_dir = function(buffer, start)
+    local root = require("stoneforge.root").of_file(vim.api.nvim_buf_get_name(buffer))
+    if root and server.serves(root) then
+      start(root)
+    end
+  end,
+  init_options = {
+    liveViews = "disk",
+    input = true,
+    announce = false,
+    handOver = require("stoneforge.options").get().hand_over,
+  },
+  handlers = require("stoneforge.handlers"),
+  on_init = server.on_init,
+  on_exit = server.on_exit,
+}

@@ -1,0 +1,25 @@
+-- Starting the server unasked, which happens only where a workspace has been set up.
+local root = require("stoneforge.root")
+
+local M = {}
+
+---@param buffer integer
+function M.consider(buffer)
+  if not vim.api.nvim_buf_is_valid(buffer) then
+    return
+  end
+  local name = vim.fs.normalize(vim.api.nvim_buf_get_name(buffer))
+  if name:find("/.git/", 1, true) then
+    return -- A Neovim that git opened for a message must not take over the agents.
+  end
+  local is_file = name ~= "" and vim.bo[buffer].buftype == ""
+  local folder = root.of_file(is_file and name or vim.fn.getcwd())
+  if folder and root.is_workspace(folder) then
+    require("stoneforge.view").adopt(buffer)
+    if require("stoneforge.options").get().autostart then
+      require("stoneforge.server").autostart(folder, buffer)
+    end
+  end
+end
+
+return M
