@@ -117,6 +117,12 @@ class Team:
     async def task(self, id):
         return await self.quarry.get(id, Task)
 
+    async def until_status(self, id, status):
+        async def reached():
+            return (await self.task(id)).status == status
+
+        await until(reached)
+
     async def landed(self, id):
         """Wait until the task has landed and been cleaned up, and return its job."""
 
