@@ -36,6 +36,18 @@ for modes, names in pairs({
   end
 end
 
+local group = vim.api.nvim_create_augroup("stoneforge", {})
+
+vim.api.nvim_create_autocmd("BufReadCmd", {
+  group = group,
+  pattern = "*/.stoneforge/views/*.md",
+  desc = "Load a Stoneforge view",
+  nested = true,
+  callback = function(event)
+    require("stoneforge.view.buffer").load(event.buf)
+  end,
+})
+
 local function wake()
   local buffer = vim.api.nvim_get_current_buf()
   -- Later, so that loading vim.lsp never delays the first screen.
@@ -45,7 +57,7 @@ local function wake()
 end
 
 vim.api.nvim_create_autocmd({ "UIEnter", "BufReadPost", "BufNewFile", "DirChanged" }, {
-  group = vim.api.nvim_create_augroup("stoneforge.wake", {}),
+  group = group,
   desc = "Start Stoneforge in a workspace",
   callback = wake,
 })

@@ -14,11 +14,8 @@ function M.consider(buffer)
   end
   local is_file = name ~= "" and vim.bo[buffer].buftype == ""
   local folder = root.of_file(is_file and name or vim.fn.getcwd())
-  if folder and root.is_workspace(folder) then
-    require("stoneforge.view").adopt(buffer)
-    if require("stoneforge.options").get().autostart then
-      require("stoneforge.server").autostart(folder, buffer)
-    end
+  if folder and root.is_workspace(folder) and require("stoneforge.options").get().autostart then
+    require("stoneforge.server").autostart(folder, buffer)
   end
 end
 

@@ -63,7 +63,7 @@ function M.receive(root, change)
     vim.cmd.redrawstatus({ bang = true })
   end
   for _, uri in ipairs(change.views or {}) do
-    require("stoneforge.view").refresh(uri)
+    require("stoneforge.view.buffer").refresh(uri)
   end
   local attention, landed = change.attention or {}, change.landed or {}
   if options.get().notify then

@@ -77,7 +77,7 @@ return {
 
   ["window/showDocument"] = function(error, params, context)
     local view = require("stoneforge.view")
-    if not view.kind_of(params.uri) then
+    if not view.at(vim.uri_to_fname(params.uri)) then
       return vim.lsp.handlers["window/showDocument"](error, params, context)
     end
     view.present(params.uri)

@@ -18,7 +18,7 @@ local function check_program()
   local ran = vim.system(vim.list_extend(asking, { "--version" }), { text = true }):wait(20000)
   local path, said = vim.fn.exepath(command[1]), vim.trim(ran.stdout .. ran.stderr)
   -- Other programs have the same name, Salesforce's among them.
-  if ran.code ~= 0 or not said:lower():find("stoneforge") then
+  if ran.code ~= 0 or not said:find("^sf, version") then
     health.error(("%s is not Stoneforge's `sf`, or is broken. It says: %s"):format(path, said), {
       "Install it with: " .. program.install_command(),
       "Then name its path: see :help stoneforge-server",
@@ -45,8 +45,7 @@ local function check_workspace(root)
     health.warn("Not trusted, so no agent runs", "Run :Stoneforge setup")
   end
   health.info(status.leader and "The loop runs in " .. status.leader.host or "No loop is running")
-  local report = server.call_now(root, "doctor", {}, 20000)
-  for _, check in ipairs(report and report.diagnostics or {}) do
+  for _, check in ipairs(server.call_now(root, "doctor", {}, 20000) or {}) do
     local say = ({ ok = health.ok, warning = health.warn })[check.status] or health.error
     say(check.message)
   end

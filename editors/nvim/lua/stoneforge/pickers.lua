@@ -45,36 +45,81 @@ end
 ---@field operation string
 ---@field params? table
 ---@field option? fun(item: table): stoneforge.Option
----@field sole? boolean Take a single option without asking
 
+M.STATES = { "ready", "blocked", "backlog", "in_progress", "review", "deferred", "closed" }
+
+---@param task table
+---@return stoneforge.Option
+local function task_option(task)
+  local blocked = task.status == "open" and (task.blocked or task.blockedBy)
+  local state = ("P%d %s"):format(task.priority, blocked and "blocked" or task.status)
+  return { id = task.id, state = state, title = task.title }
+end
+
+---@param words string A state, or a part of a title, or nothing
+---@return stoneforge.Listing
+function M.tasks(words)
+  local listing = { prompt = "Tasks", empty = "There is no such task.", option = task_option }
+  local state = words:lower():gsub("[ -]", "_")
+  if state == "ready" or state == "blocked" or state == "backlog" then
+    listing.operation = "task." .. state
+  elseif vim.list_contains(M.STATES, state) then
+    listing.operation, listing.params = "task.list", { status = { state } }
+  else
+    listing.operation, listing.params = "task.list", { text = words ~= "" and words or nil }
+  end
+  return listing
+end
+
+---@param words string
+---@return stoneforge.Listing
+function M.search(words)
+  local params = { query = words, types = { "task", "plan", "document" } }
+  return { prompt = "Found", empty = "Nothing was found.", operation = "search", params = params }
+end
+
+---@type table<string, stoneforge.Listing>
+M.LISTS = {
+  ready = M.tasks("ready"),
+  blocked = M.tasks("blocked"),
+  backlog = M.tasks("backlog"),
+  plans = { prompt = "Plans", empty = "There is no plan.", operation = "plan.list" },
+  agents = {
+    prompt = "Agents",
+    empty = "There is no agent yet. Workers are registered as tasks need them.",
+    operation = "agent.list",
+    option = function(agent)
+      local title = agent.name .. (agent.taskTitle and ": " .. agent.taskTitle or "")
+      return { id = agent.id, state = agent.state, title = title }
+    end,
+  },
+}
+
+---Choose from a list, a page at a time, and open what was chosen.
 ---@param root string
 ---@param listing stoneforge.Listing
----@param chosen fun(item: table)
 ---@param offset? integer
-function M.from(root, listing, chosen, offset)
+function M.browse(root, listing, offset)
   offset = offset or 0
   local paging = { limit = page_size(), offset = offset }
   local params = vim.tbl_extend("error", listing.params or {}, paging)
   server.call(root, listing.operation, params, function(page)
     if #page.items == 0 then
       return message.news(listing.empty)
-    elseif page.total == 1 and listing.sole then
-      return chosen(page.items[1])
     end
     local options, seen = {}, offset + #page.items
     for index, item in ipairs(page.items) do
       options[index] = listing.option and listing.option(item)
         or { id = item.id, state = item.status or item.type, title = item.title }
-      options[index].item = item
     end
     if seen < page.total then
       table.insert(options, { id = "", state = "…", title = page.total - seen .. " more" })
     end
     select(listing.prompt, options, function(option)
-      if option.item then
-        chosen(option.item)
+      if option.id ~= "" then
+        require("stoneforge.view").open(root, option.id)
       else
-        M.from(root, listing, chosen, seen)
+        M.browse(root, listing, seen)
       end
     end)
   end)
@@ -97,6 +142,8 @@ function M.work(root, sections, prompt, chosen)
     end
     if #options == 0 then
       return message.news("No agent has such work in hand.")
+    elseif #options == 1 then
+      return chosen(options[1].id)
     end
     select(prompt, options, function(option)
       chosen(option.id)

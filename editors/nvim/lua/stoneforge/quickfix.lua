@@ -41,7 +41,11 @@ local function follow(root, task, shown)
     group = vim.api.nvim_create_augroup("stoneforge.quickfix", {}),
     pattern = "StoneforgeChanged",
     callback = function(event)
-      if event.data.root == root and event.data.team and vim.fn.getqflist({ id = 0 }).id == list then
+      if
+        event.data.root == root
+        and event.data.team
+        and vim.fn.getqflist({ id = 0 }).id == list
+      then
         fetch(root, task, function(entries)
           if not vim.deep_equal(entries, shown) then
             shown = entries

@@ -180,23 +180,23 @@ end
 
 ---@param root string
 ---@param id string A task, an agent or a session
----@param words string
-function M.steer(root, id, words)
+---@param about? string
+function M.steer(root, id, about)
   local function by(operation)
     return function(text, settle)
       choices.deliver(root, operation, { id = id, text = text }, settle)
     end
   end
-  write({
+  compose.open({
     root = root,
-    title = "To the agent of " .. id,
+    title = "To " .. (about or id),
     send = by("session.send"),
     other = {
       name = "interrupt",
       description = "Cut short what it is doing, and send this",
       send = by("session.interrupt"),
     },
-  }, words)
+  })
 end
 
 return M

@@ -45,7 +45,8 @@ function M.create(review)
   vim.cmd("-tab sbuffer " .. list)
   review.tab, review.windows = vim.api.nvim_get_current_tabpage(), { panel = vim.fn.win_getid() }
   for _, side in ipairs({ "old", "new" }) do
-    review.windows[side] = vim.api.nvim_open_win(page.create(review.root), true, { split = "right" })
+    review.windows[side] =
+      vim.api.nvim_open_win(page.create(review.root), true, { split = "right" })
   end
   local narrow = vim.o.columns < 120
   vim.api.nvim_win_call(review.windows.panel, function()

@@ -57,7 +57,10 @@ function M.render(review)
         local place = comment.line and comment.line .. ": " or ""
         add({
           { "  " },
-          { comment.sent and "○ " or "● ", comment.sent and "StoneforgeDim" or "StoneforgeNeedsYou" },
+          {
+            comment.sent and "○ " or "● ",
+            comment.sent and "StoneforgeDim" or "StoneforgeNeedsYou",
+          },
           { place .. message.shorten(comment.text, 70), comment.sent and "StoneforgeDim" or nil },
         }, { file = file, comment = comment })
       end

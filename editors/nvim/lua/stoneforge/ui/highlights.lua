@@ -3,7 +3,10 @@ local M = {}
 
 M.LINKS = {
   StoneforgeTitle = "Title",
-  StoneforgeId = "Comment",
+  StoneforgeId = "Identifier",
+  StoneforgeStrong = "@markup.strong",
+  StoneforgeQuote = "Comment",
+  StoneforgeCode = "String",
   StoneforgeDim = "Comment",
   StoneforgeKey = "Special",
   StoneforgeNeedsYou = "DiagnosticWarn",

@@ -1,0 +1,227 @@
+-- What the keys of a view do. The server says which choices each row has; a key names some of them.
+local choices = require("stoneforge.choices")
+local keys = require("stoneforge.ui.keys")
+local message = require("stoneforge.ui.message")
+local pickers = require("stoneforge.pickers")
+local server = require("stoneforge.server")
+local views = require("stoneforge.view")
+local writing = require("stoneforge.writing")
+
+local M = {}
+
+---@class stoneforge.Row
+---@field line integer
+---@field end integer
+---@field id? string
+---@field choices stoneforge.Choice[]
+
+---@class stoneforge.Spot
+---@field root string
+---@field view stoneforge.View
+---@field rows stoneforge.Row[] All of the view's
+---@field here stoneforge.Row[] Those at the cursor, innermost first. The last is the whole view
+---@field about string The innermost one's first line
+
+---@param act fun(spot: stoneforge.Spot)
+---@return fun()
+local function at_cursor(act)
+  return function()
+    local root, view, line = vim.b.stoneforge_root, vim.b.stoneforge_view, vim.fn.line(".") - 1
+    local lines = vim.api.nvim_buf_get_lines(0, 0, -1, false)
+    server.call(root, "rows", { uri = vim.uri_from_bufnr(0) }, function(rows)
+      local here = vim.tbl_filter(function(row)
+        return row.line <= line and line < row["end"]
+      end, rows)
+      table.sort(here, function(a, b)
+        return a["end"] - a.line < b["end"] - b.line
+      end)
+      local first = view.editable and view.id or lines[(here[1] and here[1].line or 0) + 1] or ""
+      local about = first:gsub("^[-#] ", ""):gsub("%*%*", "")
+      act({ root = root, view = view, rows = rows, here = here, about = about })
+    end)
+  end
+end
+
+---@param spot stoneforge.Spot
+---@return stoneforge.Choice[]
+local function offered(spot)
+  local found = {}
+  for _, row in ipairs(spot.here) do
+    vim.list_extend(found, row.choices)
+  end
+  return found
+end
+
+---@param missing string Said if the row has no such choice
+---@param wanted fun(choice: stoneforge.Choice): any
+---@return fun()
+local function choose(missing, wanted)
+  return at_cursor(function(spot)
+    local choice = vim.iter(offered(spot)):find(wanted)
+    if not choice then
+      return message.news(missing)
+    end
+    choices.take(spot.root, choice, spot.about)
+  end)
+end
+
+---@param missing string
+---@param kind? string
+local function show(missing, kind)
+  return choose(missing, function(choice)
+    return choice.operation == "show" and choice.params.kind == kind
+  end)
+end
+
+---A request is never granted by Enter alone: rows move, and the board shows only a part of one.
+local enter_row = at_cursor(function(spot)
+  local row = spot.here[#spot.here > 1 and 1 or 0]
+  local first = row and row.choices[1]
+  if first and first.operation == "show" and spot.view.kind ~= "session" then
+    return choices.take(spot.root, first, spot.about)
+  end
+  -- A session is read from its end, where whatever it waits for is a few lines up.
+  local candidates = spot.view.kind == "session" and spot.rows or { row }
+  server.call(spot.root, "attention.list", { limit = 1000 }, function(page)
+    for _, candidate in ipairs(candidates) do
+      for _, item in ipairs(page.items) do
+        if item.id == candidate.id then
+          return choices.attend(spot.root, item)
+        end
+      end
+    end
+    if #offered(spot) > 0 then
+      choices.pick(spot.root, offered(spot), spot.about)
+    end
+  end)
+end)
+
+local function enter()
+  local noun, verb = vim.fn.getline("."):match("^%- … and .* more: `sf (%l+) (%l+)`")
+  local listing = pickers.LISTS[noun == "plan" and "plans" or verb]
+  if listing then
+    return pickers.browse(vim.b.stoneforge_root, listing)
+  end
+  enter_row()
+end
+
+local write = at_cursor(function(spot)
+  local choice = vim.iter(offered(spot)):find(function(each)
+    return each.ask and each.operation ~= "permission.deny"
+  end)
+  local watched = vim.iter(offered(spot)):find(function(each)
+    return each.params.kind == "session"
+  end)
+  if choice and choice.operation ~= "session.send" then
+    choices.take(spot.root, choice, spot.about)
+  elseif choice or watched then
+    local id = choice and choice.params.id or watched.params.name
+    writing.steer(spot.root, id, spot.about)
+  else
+    message.news("There is nobody to write to here.")
+  end
+end)
+
+---@param flags string For `search()`
+local function jump(flags)
+  return function()
+    for _ = 1, vim.v.count1 do
+      vim.fn.search("^- ", flags)
+    end
+  end
+end
+
+---@param words string
+local function command(words)
+  return function()
+    vim.cmd("Stoneforge " .. words)
+  end
+end
+
+local delegate = choose("There is nothing here to hand to an agent.", function(choice)
+  return choice.operation == "plan.start" or choice.operation == "task.delegate" and not choice.ask
+end)
+
+local list = at_cursor(function(spot)
+  choices.pick(spot.root, offered(spot), spot.about)
+end)
+
+---What is handed over must be what is on the screen, so edits are applied first.
+---@param act fun()
+local function saved(act)
+  return function()
+    local buffer = vim.api.nvim_get_current_buf()
+    vim.cmd("silent update")
+    server.call(vim.b.stoneforge_root, "view.save", { name = vim.b.stoneforge_view.id }, function()
+      if vim.api.nvim_get_current_buf() == buffer then
+        act()
+      end
+    end)
+  end
+end
+
+---@type stoneforge.Key[]
+local READING = {
+  { "<CR>", "open", "Open the row, or answer what it asks", enter },
+  { "a", "actions", "List all that can be done here", list },
+  { "i", "write", "Reply, answer, or steer the agent", write },
+  { "d", "delegate", "Hand the task or plan to agents", delegate },
+  { "o", "edit", "Edit the task or plan", show("There is no task or plan here.") },
+  { "s", "session", "Watch the session", show("There is no session here.", "session") },
+  { "r", "review", "Review the change", show("There is no change here.", "review") },
+  { "c", "create", "Create a task", command("new") },
+  { "p", "plan", "Give the director a goal", command("plan") },
+  { "]]", "next_row", "Go to the next row", jump("W") },
+  { "[[", "previous_row", "Go to the previous row", jump("bW") },
+  { "-", "board", "Go to the board", command("board") },
+  { "I", "inbox", "Go to the inbox", command("inbox") },
+  { "q", "close", "Go back", views.leave },
+}
+
+---Only keys that editing does not need.
+---@type stoneforge.Key[]
+local EDITING = {
+  { "<LocalLeader>d", "start", "Save, and hand it to agents", saved(delegate) },
+  { "<LocalLeader>a", "more", "Save, and list all that can be done", saved(list) },
+}
+
+local HINTED = {
+  board = { "open", "actions", "delegate", "inbox" },
+  inbox = { "open", "actions", "write", "board" },
+  session = { "write", "actions", "review", "close" },
+  review = { "actions", "close" },
+  document = {},
+}
+
+---@param view stoneforge.View
+---@return stoneforge.Key[]
+function M.keys(view)
+  return view.editable and EDITING or READING
+end
+
+---@param view stoneforge.View
+---@return string winbar
+function M.bar(view)
+  local hint = keys.hint(M.keys(view), HINTED[view.kind] or { "start", "more" })
+  local title = view.kind:gsub("^%l", string.upper)
+  local note = view.id and " " .. view.id or ""
+  note = note .. (view.editable and "  :w applies your edits" or "")
+  return ("  %%#StoneforgeTitle#%s%%#StoneforgeDim#%%<%s %%=%s"):format(title, note, hint)
+end
+
+---@param view stoneforge.View
+---@return stoneforge.Line
+function M.invitation(view)
+  local pieces, names = {}, view.kind == "board" and { "create", "plan" } or { "write" }
+  for _, key in ipairs(READING) do
+    if keys.bound(key) and vim.list_contains(names, key[2]) then
+      table.insert(pieces, { keys.bound(key), "StoneforgeKey" })
+      table.insert(pieces, { " " .. key[3] .. "   ", "StoneforgeDim" })
+    end
+  end
+  return pieces
+end
+
+M.delegate = saved(delegate)
+
+return M

@@ -1,0 +1,136 @@
+-- A view's buffer. It reads and writes its file itself, so Neovim never asks about the changes
+-- that the server makes to the file.
+local actions = require("stoneforge.view.actions")
+local keys = require("stoneforge.ui.keys")
+local page = require("stoneforge.ui.page")
+local patch = require("stoneforge.view.patch")
+local server = require("stoneforge.server")
+local views = require("stoneforge.view")
+
+local M = {}
+
+local namespace = vim.api.nvim_create_namespace("stoneforge.view")
+
+---@param buffer integer
+---@return string[]?
+local function read(buffer)
+  local found, lines = pcall(vim.fn.readfile, vim.api.nvim_buf_get_name(buffer))
+  return found and #lines > 0 and lines or nil
+end
+
+---The file tells editors with no plugin to type in it. Here there are keys for that.
+---@param buffer integer
+---@param view stoneforge.View
+local function cover_instructions(buffer, view)
+  vim.api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)
+  local last = vim.api.nvim_buf_line_count(buffer)
+  local from = view.kind == "session" and math.max(last - 4, 0) or 0
+  for index, line in ipairs(vim.api.nvim_buf_get_lines(buffer, from, last, false)) do
+    if line:find("^T.*[Tt]?ype .*code action") then
+      vim.api.nvim_buf_set_extmark(buffer, namespace, from + index - 1, 0, {
+        end_col = #line,
+        conceal = "",
+        virt_text = actions.invitation(view),
+        virt_text_pos = "overlay",
+      })
+    end
+  end
+end
+
+---@param buffer integer
+local function refresh(buffer)
+  local view = vim.b[buffer].stoneforge_view
+  local lines = view and not vim.bo[buffer].modified and read(buffer)
+  if lines then
+    patch.apply(buffer, lines, view.kind == "session")
+    if not view.editable then
+      cover_instructions(buffer, view)
+    end
+  end
+end
+
+---Take up what the file now holds, unless the buffer has edits.
+---@param uri string
+function M.refresh(uri)
+  local buffer = vim.uri_to_bufnr(uri)
+  if vim.api.nvim_buf_is_loaded(buffer) then
+    refresh(buffer)
+  end
+end
+
+---@param buffer integer
+---@param file string
+local function write(buffer, file)
+  vim.fn.writefile(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), file, "p")
+  if file == vim.api.nvim_buf_get_name(buffer) then
+    vim.bo[buffer].modified = false
+    vim.api.nvim_exec_autocmds("BufWritePost", { buffer = buffer, modeline = false })
+  end
+end
+
+---@param view stoneforge.View
+local function dress_window(view)
+  local options = { winbar = actions.bar(view), wrap = true, linebreak = true, breakindent = true }
+  page.set_local(0, options)
+  if not view.editable then
+    page.set_local(0, {
+      number = false,
+      relativenumber = false,
+      signcolumn = "yes:1",
+      foldenable = false,
+      list = false,
+      spell = false,
+      colorcolumn = "",
+      cursorline = view.kind ~= "session",
+      breakindentopt = "list:-1",
+      conceallevel = 2,
+      concealcursor = "nc",
+    })
+  end
+end
+
+---For `BufReadCmd`.
+---@param buffer integer
+function M.load(buffer)
+  local path, options = vim.api.nvim_buf_get_name(buffer), vim.bo[buffer]
+  local view, root = views.at(path), require("stoneforge.root").of_file(path)
+  local undolevels = options.undolevels
+  -- Agents write much of this text, and must not set options by it.
+  options.modeline, options.undolevels, options.modifiable = false, -1, true
+  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, read(buffer) or {})
+  options.undolevels, options.modified = undolevels, false
+  if not (view and root) then
+    return
+  end
+  vim.b[buffer].stoneforge_view, vim.b[buffer].stoneforge_root = view, root
+
+  local group = vim.api.nvim_create_augroup("stoneforge.view", { clear = false })
+  vim.api.nvim_clear_autocmds({ group = group, buffer = buffer })
+  local function on(event, callback)
+    vim.api.nvim_create_autocmd(event, { group = group, buffer = buffer, callback = callback })
+  end
+  on("BufWinEnter", function()
+    dress_window(view)
+  end)
+  if view.editable then
+    options.buftype, options.buflisted, options.filetype = "acwrite", true, "markdown"
+    on("BufWriteCmd", function(event)
+      write(buffer, event.match)
+    end)
+  else
+    -- Unloaded when hidden, so that the server keeps up only what is on the screen.
+    options.buftype, options.bufhidden, options.buflisted = "nowrite", "unload", false
+    options.modifiable, options.swapfile, options.undolevels = false, false, -1
+    options.formatlistpat, options.filetype = [[^\s*[->] ]], "stoneforge"
+    cover_instructions(buffer, view)
+  end
+  keys.bind(buffer, (view.kind:gsub("^%l", string.upper)), actions.keys(view))
+  vim.schedule(function()
+    if vim.api.nvim_buf_is_loaded(buffer) then
+      server.start(root)
+      server.attach(root, buffer)
+    end
+  end)
+end
+
+return M
