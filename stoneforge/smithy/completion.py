@@ -1,18 +1,19 @@
 """Plans and workflows follow their tasks."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence, Set
 
 from stoneforge.core.elements import Plan, PlanStatus, Workflow
-from stoneforge.quarry import plans, workflows
+from stoneforge.quarry import workflows
 from stoneforge.quarry.api import Quarry
-from stoneforge.smithy.api import Smithy
+from stoneforge.quarry.changes import Change
 
-_ABOVE = """id IN (
-    WITH RECURSIVE up(id) AS (SELECT value FROM json_each(?) UNION
-        SELECT blocker FROM up JOIN edges ON blocked = up.id WHERE edges.type = 'parent-child')
-    SELECT id FROM up)"""
-_UNDER = """
+_ABOVE = """
+WITH RECURSIVE up(id) AS (SELECT value FROM json_each(?) UNION
+    SELECT blocker FROM up JOIN edges ON blocked = up.id WHERE edges.type = 'parent-child')
+SELECT id FROM up CROSS JOIN elements USING (id) WHERE type IN ('plan', 'workflow')
+"""
+_ALL_CLOSED = """
 WITH RECURSIVE down(id) AS (SELECT ? UNION
     SELECT blocked FROM down JOIN edges ON blocker = down.id WHERE edges.type = 'parent-child')
 SELECT min(status = 'closed') FROM down CROSS JOIN elements USING (id)
@@ -20,40 +21,37 @@ WHERE type = 'task' AND NOT deleted
 """
 
 
-async def follow_tasks(quarry: Quarry, ids: Iterable[str]) -> None:
-    """Bring up to date the plans and workflows that are among these elements, or above them."""
-    sql = f"SELECT id FROM elements WHERE {_ABOVE} AND +type IN ('plan', 'workflow')"
-    above = [id for (id,) in await quarry.query(sql, (json.dumps(list(ids)),))]
-    for each in (await quarry.get_many(above)).values() if above else ():
+async def follow(quarry: Quarry, changes: Sequence[Change]) -> bool:
+    """Bring up to date what is above the tasks that changed. Gives whether anything was written.
+
+    A change to a plan itself does not count, so that the human can activate it to add more.
+    """
+    tasks = [change for change in changes if change.type == "task" and not change.edge]
+    moved = {change.id for change in tasks if not change.local or "status" in change.fields}
+    moved |= {change.other for change in changes if change.other and not change.created}
+    reopened = await _above(quarry, {change.id for change in tasks if "closedAt" in change.fields})
+    written = False
+    for id, each in (await quarry.get_many(await _above(quarry, moved))).items() if moved else ():
         if isinstance(each, Workflow):
-            await workflows.advance(quarry, each.id)
-        elif await _is_finished(quarry, each.id):
+            written |= bool(await workflows.advance(quarry, id))
+        elif await _due(quarry, id, id in reopened):
             async with quarry.write() as batch:
-                if await _is_finished(quarry, each.id):
-                    await batch.update(each.id, status=PlanStatus.COMPLETED)
+                if status := await _due(quarry, id, id in reopened):
+                    await batch.update(id, status=status)
+            written = True
+    return written
 
 
-async def _is_finished(quarry: Quarry, id: str) -> bool:
+async def _above(quarry: Quarry, ids: Set[str]) -> set[str]:
+    return {id for (id,) in await quarry.query(_ABOVE, (json.dumps([*ids]),))} if ids else set()
+
+
+async def _due(quarry: Quarry, id: str, may_reopen: bool) -> PlanStatus | None:
     """Subtasks count, and so does a task in review or in the backlog."""
     plan = await quarry.find(id, Plan)
-    active = plan is not None and plan.status is PlanStatus.ACTIVE
-    return active and bool((await quarry.query(_UNDER, (id,)))[0][0])
-
-
-async def serve(smithy: Smithy) -> None:
-    """For what a human closes, deletes or pulls. A workspace that is not trusted is left alone."""
-    quarry, cursor = smithy.quarry, None
-    with smithy.subscribe() as changed:
-        while True:
-            changed.clear()
-            if cursor is not None:
-                feed = await quarry.changes(cursor)
-                cursor = feed.cursor
-                if ids := {c.other or c.id for c in feed.items if c.type != "document"}:
-                    await follow_tasks(quarry, ids)
-            elif smithy.consent():
-                cursor = await quarry.cursor()
-                await workflows.advance(quarry)
-                due = await plans.auto_complete(quarry, dry_run=True)
-                await follow_tasks(quarry, (plan.id for plan in due))
-            await changed.wait()
+    if plan is None or plan.status not in (PlanStatus.ACTIVE, PlanStatus.COMPLETED):
+        return None
+    [(all_closed,)] = await quarry.query(_ALL_CLOSED, (id,))
+    if plan.status is PlanStatus.ACTIVE:
+        return PlanStatus.COMPLETED if all_closed else None
+    return PlanStatus.ACTIVE if may_reopen and all_closed == 0 else None

@@ -10,6 +10,7 @@ from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.assignments import original_of
 from stoneforge.smithy.jobs import Job
 from stoneforge.smithy.loop.intake import take_in
+from stoneforge.smithy.workflows import runs
 
 TITLE_LENGTH = 120
 _ON_THE_SHELF = (TaskStatus.BACKLOG, TaskStatus.DEFERRED)
@@ -43,11 +44,14 @@ async def delegate(
             if isinstance(element, Plan) and element.status is PlanStatus.DRAFT:
                 await batch.update(element.id, status=PlanStatus.ACTIVE)
             tasks = list(await quarry.select(Task, _OPEN_CHILDREN, (element.id,)))
-            if not tasks:
+            scripted = isinstance(element, Workflow) and runs.require_runnable(element)
+            if not (tasks or scripted):
                 raise StoneforgeError("INVALID_STATUS", f"{element.id} has no open task.")
         else:
             raise StoneforgeError("TYPE_MISMATCH", f"{element.id} is a {element.type}, not a task.")
     await accept(smithy, tasks, target=target, terms=terms)
+    if isinstance(element, Workflow):
+        await runs.start(smithy, element)
     return tasks
 
 

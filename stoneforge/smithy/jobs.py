@@ -22,6 +22,8 @@ class Duty(StrEnum):
     """Change the repository for a task. The job's id is the task's."""
     TALK = "talk"
     """Read, and use tools, until the turn ends. The job's id is the agent's."""
+    STEP = "step"
+    """Run a workflow's function step. It has no job, and is shown under the workflow's id."""
 
 
 class Phase(StrEnum):

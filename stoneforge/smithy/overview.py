@@ -19,7 +19,9 @@ from stoneforge.smithy.loop.observe import Observation, observe
 from stoneforge.smithy.loop.state import Cause, Wait
 from stoneforge.smithy.sessions.permissions import Permission
 from stoneforge.smithy.sessions.transcript import SessionRecord, latest_activity, transcript_path
+from stoneforge.smithy.stewards import serving as stewards
 from stoneforge.smithy.switches import daemon
+from stoneforge.smithy.workflows.runs import Underway, underway
 from stoneforge.smithy.worktrees.checkouts import path_of
 
 SHOWN = 50
@@ -35,7 +37,7 @@ class Stage(StrEnum):
 
 
 class Activity(Value, frozen=True, kw_only=True):
-    """One accepted task, or one agent's conversation."""
+    """One accepted task, one agent's conversation, or one workflow's function step."""
 
     id: str
     title: str
@@ -83,6 +85,8 @@ async def overview(smithy: Smithy) -> Overview:
     await take_in(smithy)
     now, records = time.time(), smithy.records
     leader = await current_leader(smithy)
+    # Before the jobs, since what these have finished may have given the loop more to do.
+    steps, rounds_due = await underway(smithy), await stewards.has_work(smithy)
     seen = await observe(smithy, now, frozenset(), at_least=SHOWN)
     claimed = {job.id: job.claim for job in seen.state.jobs if job.claim}
     decision = decide(replace(seen.state, busy=frozenset(claimed if leader else ())), now)
@@ -90,7 +94,7 @@ async def overview(smithy: Smithy) -> Overview:
     sessions = await records.many(SessionRecord, (claim.session for claim in claimed.values()))
     asking = {each.job: each for each in await records.all(Permission) if not each.verdict}
 
-    rows = []
+    rows = [_of_step(each, leader is not None) for each in steps]
     for job in seen.state.jobs:
         row = _of_job(smithy, seen, job)
         if job.claim and leader:
@@ -117,7 +121,7 @@ async def overview(smithy: Smithy) -> Overview:
         leader=leader,
         auto=(await daemon(records)).auto,
         trusted=state.trusted,
-        moving=bool(decision.actions) or any(row.moving for row in rows),
+        moving=bool(decision.actions) or rounds_due or any(row.moving for row in rows),
         needs_you=tuple(await gather(smithy, seen, decision)),
         working=tuple(row for row in rows if row.stage is Stage.WORKING),
         queued=tuple(row for row in rows if row.stage is Stage.QUEUED),
@@ -132,6 +136,19 @@ async def overview(smithy: Smithy) -> Overview:
 
 def _of_task(task: Task, target: str) -> Activity:
     return Activity(id=task.id, title=task.title, stage=Stage.WAITING, detail="", target=target)
+
+
+def _of_step(due: Underway, led: bool) -> Activity:
+    running = led and due.run.step is not None
+    return Activity(
+        id=due.workflow.id,
+        title=due.workflow.title,
+        stage=Stage.WORKING if running else Stage.STARTING,
+        detail=f"Step {due.step.id}: {due.step.title}",
+        moving=True,
+        duty=Duty.STEP,
+        since=due.run.since if running else None,
+    )
 
 
 def _of_job(smithy: Smithy, seen: Observation, job: Job) -> Activity:

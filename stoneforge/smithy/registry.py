@@ -110,8 +110,11 @@ def steward_grants(agent: Agent) -> list[Grant]:
         when = ["task_exhausted"]
     if not when or agent.agent_role is not AgentRole.STEWARD:
         return []
-    value = f"{', '.join(when)}\n{agent.playbook or ''}".strip()
-    return [Grant(what=f"steward {agent.name} starts on", value=value)]
+    landing = f"; lands on {agent.target_branch}" if agent.target_branch else ""
+    value = (
+        f"{', '.join(when)} ({agent.steward_focus or 'custom'}{landing})\n{agent.playbook or ''}"
+    )
+    return [Grant(what=f"steward {agent.name} starts on", value=value.strip())]
 
 
 async def pools(quarry: Quarry) -> dict[str, Pool]:

@@ -67,8 +67,9 @@ async def resume(ctx: Context, params: Resume) -> Acknowledged:
     async with ctx.write() as batch:
         await batch.update(workflow.id, force=True, status=WorkflowStatus.RUNNING)
         for step in failed:
-            status = "completed" if params.skip else "pending"
-            await workflows.finish_step(quarry, workflow.id, step, status)
+            await workflows.finish_step(
+                quarry, workflow.id, step, "completed" if params.skip else "pending"
+            )
     for job in stuck:
         await control.resume(smithy, job)
     places = ", ".join([*failed, *(job.id for job in stuck)]) or "its next step"

@@ -15,8 +15,10 @@ from stoneforge.smithy.loop.observe import Observation
 from stoneforge.smithy.loop.state import Cause, Decision
 from stoneforge.smithy.roles import AgentRole
 from stoneforge.smithy.sessions.permissions import Permission
+from stoneforge.smithy.stewards import serving as stewards
 from stoneforge.smithy.switches import PauseKind
 from stoneforge.smithy.trust import asking
+from stoneforge.smithy.workflows import runs
 
 
 def _choice(title: str, operation: str, ask: str | None = None, **params: str | bool) -> Choice:
@@ -43,6 +45,8 @@ async def gather(smithy: Smithy, seen: Observation, decision: Decision) -> list[
         *filter(None, (_hold(seen, job) for job in seen.state.jobs)),
         *_waits(seen, decision),
         *await landing.attention(smithy),
+        *await runs.attention(smithy),
+        *await stewards.attention(smithy, seen.state.agents.values() if seen.state.trusted else ()),
         *await _arrivals(smithy),
         *await _drafts(smithy, seen),
         *map(_notice, await records.all(Notice)),

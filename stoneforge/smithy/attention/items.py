@@ -18,6 +18,8 @@ class Kind(StrEnum):
     ATTEMPTS = "attempts"
     BUDGET = "budget"
     HELD = "held"
+    WORKFLOW = "workflow"
+    STEWARD = "steward"
     PLAN = "plan"
     NOTICE = "notice"
 

@@ -1,10 +1,11 @@
 """Taking in what has changed in the store: each change once, by whichever process looks first."""
 
 from stoneforge.quarry.changes import Change
-from stoneforge.smithy import acceptance, registry, talk
+from stoneforge.smithy import acceptance, completion, registry, talk
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.jobs import Note
 from stoneforge.smithy.roles import Agent
+from stoneforge.smithy.stewards import events
 from stoneforge.storage.records import Record, Transaction
 
 
@@ -21,11 +22,14 @@ async def take_in(smithy: Smithy) -> None:
     agents = {agent.id: agent for agent in await registry.agents(quarry)}
     since = seen.at if seen else latest
     feed = await quarry.changes(since)
+    if await completion.follow(quarry, feed.items):
+        feed = await quarry.changes(since)
     news = await _mail(smithy, feed.items, agents)
     async with smithy.records.write() as tx:
         if await tx.get(Cursor, "intake") != seen:
             return
         await acceptance.follow(smithy, tx, feed.items, set(agents))
+        await events.follow(smithy, tx, feed.items, agents)
         await _post(tx, news)
         await tx.put(Cursor(at=feed.cursor))
 

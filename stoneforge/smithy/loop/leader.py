@@ -18,8 +18,11 @@ from stoneforge.smithy.loop.intake import take_in
 from stoneforge.smithy.loop.leadership import leading
 from stoneforge.smithy.loop.observe import observe
 from stoneforge.smithy.processes import to_completion
+from stoneforge.smithy.pruning import sweep
 from stoneforge.smithy.sessions.launch import Toolbox
 from stoneforge.smithy.settling import mirror, stale_tasks
+from stoneforge.smithy.stewards import serving as stewards
+from stoneforge.smithy.workflows import steps
 from stoneforge.smithy.worktrees.repository import warm
 
 log = logging.getLogger(__name__)
@@ -37,6 +40,9 @@ async def lead(smithy: Smithy, toolbox: Toolbox, host: str) -> None:
             "dispatch loop": lambda: _reconcile(smithy, executor),
             "merge queue": lambda: serving.serve(smithy),
             "notifier": lambda: calling.serve(smithy),
+            "stewards' scheduler": lambda: _tend(smithy),
+            "workflow runner": lambda: steps.serve(smithy),
+            "daily sweep": lambda: sweep.serve(smithy),
         }
         try:
             async with asyncio.TaskGroup() as group:
@@ -73,10 +79,22 @@ async def _reconcile(smithy: Smithy, executor: Executor) -> None:
             if not warmed and smithy.workspace.checkout and smithy.consent():
                 await warm(smithy.workspace.root)
                 warmed = True
-            delay = wake_at and min(wake_at - time.time(), LONGEST_SLEEP)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(delay):
-                    await changed.wait()
+            await _rest(changed, wake_at)
+
+
+async def _tend(smithy: Smithy) -> None:
+    with smithy.subscribe() as changed:
+        while True:
+            changed.clear()
+            await _rest(changed, await to_completion(stewards.one_pass(smithy, time.time())))
+
+
+async def _rest(changed: asyncio.Event, until: float | None) -> None:
+    """Until something changes or the time has come. Meanwhile only the clock is read."""
+    while not changed.is_set() and (until is None or time.time() < until):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(until and min(until - time.time(), LONGEST_SLEEP)):
+                await changed.wait()
 
 
 async def _one_pass(smithy: Smithy, executor: Executor) -> float | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import filecmp
 import os
 import time
 from collections import Counter
@@ -24,6 +25,7 @@ from stoneforge.smithy.worktrees.checkouts import Checkout, path_of
 from stoneforge.smithy.worktrees.repository import git_for
 from stoneforge.smithy.worktrees.work import saved_ref
 from stoneforge.storage.records import Record
+from stoneforge.storage.workspace import Workspace
 
 DAY = 86_400
 AGE_DAYS = 30
@@ -50,17 +52,16 @@ class LastSweep(Record, frozen=True, kw_only=True):
     at: float
 
 
-async def when_due(smithy: Smithy, now: float) -> float | None:
-    """The leader's daily sweep. Gives the time of the next."""
+async def serve(smithy: Smithy) -> None:
+    """At most once a day. It sets no timer: with no write, nothing has piled up."""
     last = await smithy.records.get(LastSweep, "sweep")
-    if last and now < last.at + DAY:
-        return last.at + DAY
-    if smithy.consent() is None:
-        return None
-    await smithy.records.put(LastSweep(at=now))
-    if last:
-        await sweep(smithy, now=now, visible=False)
-    return now + DAY
+    with smithy.subscribe() as changed:
+        while True:
+            changed.clear()
+            if (last is None or abs(time.time() - last.at) >= DAY) and smithy.consent():
+                await smithy.records.put(last := LastSweep(at=time.time()))
+                await sweep(smithy, visible=False)
+            await changed.wait()
 
 
 async def sweep(
@@ -70,10 +71,9 @@ async def sweep(
     history_days: float = HISTORY_DAYS,
     dry_run: bool = False,
     visible: bool = True,
-    now: float | None = None,
 ) -> Swept:
     """Without `visible`, it leaves what the user may have open: views and worktrees."""
-    now = now or time.time()
+    now = time.time()
     broom = _Broom(smithy, now - age_days * DAY, dry_run)
     jobs = await smithy.records.all(Job)
     await broom.transcripts()
@@ -101,6 +101,26 @@ def _files(folder: Path) -> list[tuple[float, int, Path]]:
     return sorted(found)
 
 
+def _delete(files: Iterable[tuple[float, int, Path]]) -> None:
+    for _, _, path in files:
+        path.unlink(missing_ok=True)
+
+
+def _idle_views(workspace: Workspace, before: float) -> list[tuple[Path, int, Path]]:
+    """An editable view has a copy in the private directory, and differs from it while it holds
+    edits that were saved but never applied. Such a view stays, and so does any file not ours."""
+    found = []
+    for written, size, path in _files(workspace.views_dir):
+        name = path.relative_to(workspace.views_dir)
+        base = workspace.private_dir / "views" / name
+        if written >= before or path.suffix != ".md":
+            continue
+        unedited = base.is_file() and filecmp.cmp(path, base, shallow=False)
+        if unedited or name.parts[0] in ("sessions", "reviews"):
+            found.append((path, size, base))
+    return found
+
+
 class _Broom:
     def __init__(self, smithy: Smithy, before: float, dry_run: bool) -> None:
         self._smithy, self._records, self._workspace = smithy, smithy.records, smithy.workspace
@@ -113,7 +133,7 @@ class _Broom:
         self.counts[what] += len(files)
         self.sizes[what] += sum(size for _, size, _ in files)
         if not self._dry_run:
-            await asyncio.to_thread(lambda: [path.unlink(missing_ok=True) for _, _, path in files])
+            await asyncio.to_thread(_delete, files)
 
     async def _forget(self, what: str, records: Iterable[Record]) -> None:
         """Each only if it is still as it was read."""
@@ -151,9 +171,11 @@ class _Broom:
         await self._forget("workflow logs", over)
 
     async def views(self) -> None:
-        files = await asyncio.to_thread(_files, self._workspace.views_dir)
-        old = [each for each in files if each[0] < self._before and each[2].suffix == ".md"]
-        await self._unlink("views", old)
+        workspace = self._workspace
+        idle = await asyncio.to_thread(_idle_views, workspace, self._before)
+        await self._unlink("views", [(0, size, view) for view, size, _ in idle])
+        if not self._dry_run:
+            await asyncio.to_thread(_delete, [(0, size, base) for _, size, base in idle])
 
     async def git_leftovers(self, jobs: Sequence[Job], visible: bool) -> set[str]:
         """Gives the jobs that still have a saved ref, a branch or a worktree afterwards."""
@@ -165,7 +187,8 @@ class _Broom:
             if job.settled and (job.finished_at or 0) < self._before
             if job.id in saved or job.id in folders
         ]
-        trees, refs = await landed.delivered_trees(smithy, old) if old else {}, {}
+        trees = await landed.delivered_trees(smithy, old) if old else {}
+        refs: dict[str, str] = {}
         for job in old:
             tree = trees.get(job.id)
             spent = tree and (job.id not in saved or saved[job.id][1] == tree)

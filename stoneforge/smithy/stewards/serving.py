@@ -1,4 +1,4 @@
-"""The leader's service that starts stewards. It sleeps until a write or a scheduled time."""
+"""The leader's pass that starts stewards. It is run after a write, and at a scheduled time."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy import registry
 from stoneforge.smithy.api import Smithy
+from stoneforge.smithy.attention.items import Choice, Item, Kind
 from stoneforge.smithy.jobs import ACTIVE, Job
 from stoneforge.smithy.roles import Agent, AgentRole
 from stoneforge.smithy.stewards import recovery, rounds
 from stoneforge.smithy.stewards.recovery import Rescue
-from stoneforge.smithy.stewards.watches import Watch, armed, watch_of, with_rounds
+from stoneforge.smithy.stewards.watches import Watch, armed, fault_of, watch_of, with_rounds
 
 RETRY_SECONDS = 60
 
@@ -61,11 +62,12 @@ async def _attend(smithy: Smithy, steward: Agent, jobs: list[Job], now: float) -
     return min(filter(None, (retry_at, rounds.next_scheduled(steward, watch.since))), default=None)
 
 
-async def has_work(smithy: Smithy, agents: Iterable[Agent], jobs: list[Job]) -> bool:
+async def has_work(smithy: Smithy) -> bool:
     """Whether a pass would start something. Nothing is written."""
-    stewards, now = armed(smithy, agents), time.time()
+    stewards, now = armed(smithy, await registry.agents(smithy.quarry)), time.time()
     if not stewards:
         return False
+    jobs = await smithy.records.all(Job, ACTIVE)
     for steward in with_rounds(stewards):
         watch = await watch_of(smithy.records, steward)
         if await rounds.is_due(
@@ -73,3 +75,28 @@ async def has_work(smithy: Smithy, agents: Iterable[Agent], jobs: list[Job]) -> 
         ):
             return True
     return bool(await recovery.moves(smithy, stewards, jobs))
+
+
+async def attention(smithy: Smithy, agents: Iterable[Agent]) -> list[Item]:
+    """Stewards that are meant to start by themselves, and cannot."""
+    items = []
+    for steward in agents:
+        if steward.disabled or not registry.steward_grants(steward):
+            continue
+        fault, watch = fault_of(steward), await watch_of(smithy.records, steward)
+        if why := fault or (watch.obstacle if watch.causes else None):
+            disable = Choice(
+                title="Disable it", operation="agent.disable", params={"id": steward.id}
+            )
+            mend = f"sf agent update {steward.name}" if fault else "Mend that; it tries again"
+            items.append(
+                Item(
+                    id=f"{Kind.STEWARD}:{steward.id}",
+                    kind=Kind.STEWARD,
+                    title=f"{steward.name} cannot start",
+                    why=why,
+                    todo=f"{mend}. Or: sf agent disable {steward.name}",
+                    choices=(disable,),
+                )
+            )
+    return items

@@ -62,7 +62,9 @@ def heard_by(steward: Agent, causes: Iterable[Cause]) -> list[Cause]:
     return [
         cause
         for cause in causes
-        if any(triggers.matches(each, cause.event, cause.payload) for each in steward.triggers)
+        if any(
+            triggers.matches(each, cause.event or "", cause.payload) for each in steward.triggers
+        )
     ]
 
 

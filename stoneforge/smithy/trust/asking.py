@@ -22,6 +22,7 @@ from stoneforge.smithy.trust.consent import (
     write_consent,
 )
 from stoneforge.smithy.trust.proposal import Proposal, propose
+from stoneforge.smithy.workflows import runs
 
 
 class TrustRequest(Value, frozen=True, kw_only=True):
@@ -124,6 +125,7 @@ async def _other_grants(smithy: Smithy) -> list[Grant]:
     grants = list(settings_grants(smithy.workspace.checkout or smithy.workspace.root))
     for agent in await registry.agents(smithy.quarry):
         grants += registry.grants_of(agent)
+    grants += await runs.grants(smithy)
     for wanted in await smithy.records.all(Wanted):
         grants += wanted.grants
     return list(dict.fromkeys(grants))

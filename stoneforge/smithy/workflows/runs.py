@@ -76,13 +76,15 @@ async def grants(smithy: Smithy) -> list[Grant]:
     ]
 
 
-def require_runnable(workflow: Workflow) -> None:
+def require_runnable(workflow: Workflow) -> bool:
+    """Raises if a step could never run. Gives whether any function step is left."""
     if workflow.status not in (WorkflowStatus.PENDING, WorkflowStatus.RUNNING):
         resume = " See `sf workflow resume`." * (workflow.status is WorkflowStatus.FAILED)
         raise StoneforgeError("INVALID_STATUS", f"{workflow.id} is {workflow.status}.{resume}")
-    for step in workflows.function_steps(workflow):
-        if step.status == "pending":
-            program(step, workflow.variables)
+    left = [step for step in workflows.function_steps(workflow) if step.status == "pending"]
+    for step in left:
+        program(step, workflow.variables)
+    return bool(left)
 
 
 async def start(smithy: Smithy, workflow: Workflow) -> None:
