@@ -110,4 +110,11 @@ async def status(ctx: Context, params: ShowStatus) -> Status:
 
 
 async def _unshared(ctx: Context) -> str | None:
+    sync = await ctx.quarry.sync.status()
+    if not sync.shared:
+        return "Tasks stay in this clone. `sf init` shares them through git."
+    if sync.unexported and sync.waiting:
+        return f"Changes to tasks are not yet shared: {sync.waiting}."
+    if sync.unexported or sync.uncommitted:
+        return "Changes to tasks are not yet shared. `sf sync` commits them."
     return None
