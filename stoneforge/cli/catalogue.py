@@ -62,7 +62,5 @@ def verbs_of(noun: str) -> list[str]:
 
 
 def summary(name: str) -> str:
-    """One line about a command, or else the verbs of a noun."""
-    if command := find_command(ALIASES.get(name, name)):
-        return (command.help or "").strip().partition("\n")[0]
-    return ", ".join(verbs_of(name))
+    command = find_command(ALIASES.get(name, name))
+    return ((command and command.help) or "").strip().partition("\n")[0]

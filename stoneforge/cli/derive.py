@@ -1,11 +1,12 @@
 """Turn an operation into a click command."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 from click.core import ParameterSource
-from click.shell_completion import CompletionItem
 from msgspec import inspect
 
 from stoneforge.cli.flags import current_flags, kebab, read_file
@@ -17,10 +18,13 @@ from stoneforge.operations.table import Operation, invoke
 from stoneforge.quarry import entities
 from stoneforge.quarry.shapes import Shape, choices_of, from_words, shape_of
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 _STRUCTURED = inspect.DictType | inspect.StructType
 
 
-class Words(click.ParamType):
+class Words(click.ParamType):  # type: ignore[type-arg]
     """A value of a field, as it is typed."""
 
     def __init__(self, label: str, shape: Shape) -> None:

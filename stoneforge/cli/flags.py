@@ -1,18 +1,18 @@
 """The flags that every command takes, anywhere on the line."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.rules import MAX_CONTENT_BYTES
 from stoneforge.operations.context import Options
 
 
-@dataclass
-class Flags:
+class Flags(Struct):
     json: bool = False
     quiet: bool = False
     verbose: bool = False
@@ -88,10 +88,13 @@ def read_file(path: str) -> str:
     """The text of a file named on the command line, where `-` is standard input."""
     try:
         with click.open_file(path, encoding="utf-8-sig") as stream:
-            return str(stream.read())
+            text = str(stream.read(MAX_CONTENT_BYTES + 1))
     except UnicodeDecodeError:
         message = f"{path} is not UTF-8 text; save it with that encoding."
         raise StoneforgeError("INVALID_INPUT", message) from None
     except OSError as error:
         code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "INVALID_INPUT"
         raise StoneforgeError(code, f"Cannot read {path}: {error.strerror}.") from None
+    if len(text) > MAX_CONTENT_BYTES:
+        raise StoneforgeError("INVALID_INPUT", f"{path} is over the limit of 10 MiB.")
+    return text

@@ -1,7 +1,6 @@
 """Print a result or an error: as JSON, as ids, or for a person."""
 
 import re
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
@@ -16,7 +15,7 @@ from stoneforge.operations.paging import Page, Stored
 from stoneforge.operations.table import Columns, Operation, to_builtins, to_json
 from stoneforge.operations.wording import local_time
 
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
+_TIME = r"\d{4}-\d\d-\d\dT[\d:.]{12}Z"
 _VERBATIM = ("id", "title", "text")
 _NOTHING: tuple[object, ...] = (None, "", [], {}, ())
 
@@ -94,7 +93,8 @@ def _named(value: object, names: Mapping[str, str]) -> object:
     if isinstance(value, list | tuple):
         return [_named(each, names) for each in value]
     if isinstance(value, str) and names:
-        return local_time(value) if _TIME.fullmatch(value) else names.get(value, value)
+        timed = len(value) == 24 and re.fullmatch(_TIME, value)
+        return local_time(value) if timed else names.get(value, value)
     return value
 
 
@@ -108,8 +108,13 @@ def _plain_rows(items: list[Any]) -> list[str]:
 def _table(headings: list[str], values: list[list[object]]) -> list[str]:
     rows = [[each.upper() for each in headings], *([_cell(v) for v in row] for row in values)]
     used = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    return table(list(zip(*used, strict=True)) or rows, room)
+    return table(list(zip(*used, strict=True)) or rows, _room())
+
+
+def _room() -> int | None:
+    import shutil  # It brings three compression libraries with it.
+
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 def _cell(value: object) -> str:

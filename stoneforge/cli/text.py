@@ -1,17 +1,18 @@
 """Users' text made safe for a terminal, and laid out in columns."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 # Control characters but for tab and line feed, bidirectional overrides, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _NARROWEST = 16
 
 
 def clean(text: str) -> str:
     """Spell out control characters as `\\u001b`, which means the same inside JSON."""
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def clean_line(text: str) -> str:
@@ -21,6 +22,8 @@ def clean_line(text: str) -> str:
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
+    import unicodedata
+
     return sum(
         1 + (unicodedata.east_asian_width(each) in "WF")
         for each in text

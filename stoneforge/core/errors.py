@@ -32,6 +32,7 @@ class ErrorCode(StrEnum):
     IMMUTABLE = auto()
     MEMBER_REQUIRED = auto()
     PERMISSION_DENIED = auto()
+    RATE_LIMITED = auto()
     ALREADY_EXISTS = auto()
     DUPLICATE_NAME = auto()
     DUPLICATE_DEPENDENCY = auto()

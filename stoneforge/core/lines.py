@@ -25,6 +25,7 @@ from stoneforge.core.timestamps import Timestamp, parse_stored_time
 
 FORMAT = 1
 MAX_LINE_BYTES = 64 * 1024 * 1024
+MAX_LINE_VALUES = 500_000
 PURGED = "purged"
 """The type of the line that stands in for an erased element."""
 
@@ -112,6 +113,8 @@ def seal(start: bytes, signature: str | None = None) -> Line:
 
 def parse_line(raw: bytes, digest: str = "") -> Line:
     """Read one stripped line, or raise an error that says what is wrong with it."""
+    if len(raw) > MAX_LINE_VALUES:
+        _check_size(raw)
     try:
         body, rev = raw, None
         if raw.endswith(b'"}}') and (cut := raw.rfind(_REV)) > 0:
@@ -206,6 +209,18 @@ def _checked(value: Element | Edge, rev: Revision | None) -> str:
             if moment:
                 datetime.fromisoformat(moment)
     return value.id
+
+
+def _check_size(raw: bytes) -> None:
+    """Decoded, a line of nothing but `[],` would take thirty times its length in memory."""
+    if len(raw) >= MAX_LINE_BYTES:
+        raise _bad("The line is over the limit of 64 MiB.")
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if (values := unescaped.count(b'"') // 2) <= MAX_LINE_VALUES:
+        between_strings = b"".join(unescaped.split(b'"')[::2])
+        values = sum(map(between_strings.count, b",:[{"))
+    if values > MAX_LINE_VALUES:
+        raise _bad(f"The line is over the limit of {MAX_LINE_VALUES:,} values.")
 
 
 def _check_format(version: int) -> None:

@@ -78,9 +78,9 @@ class Dependencies:
     async def tree(self, id: str, depth: int = 5) -> graph.Tree:
         return await self._read(lambda db: graph.tree(db, id, depth))
 
-    async def why_blocked(self, id: str) -> list[graph.Cause]:
+    async def why_blocked(self, id: str, limit: int | None = None) -> list[graph.Cause]:
         """The unmet edges, depth first down to the root causes; none if it is not blocked."""
-        return await self._read(lambda db: graph.why_blocked(db, id))
+        return await self._read(lambda db: graph.why_blocked(db, id, limit))
 
     async def approve(self, blocked: str, blocker: str, actor: str | None = None) -> Edge:
         """Give the actor's approval at an approval gate that lists them."""

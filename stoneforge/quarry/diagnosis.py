@@ -16,6 +16,7 @@ from stoneforge.storage import layout
 from stoneforge.storage.cache import Database
 from stoneforge.storage.draft import Draft
 from stoneforge.storage.store import Store
+from stoneforge.storage.syncfiles import HOSTED_BYTES
 
 if TYPE_CHECKING:
     from stoneforge.quarry.api import Quarry
@@ -76,6 +77,9 @@ def _local_checks(store: Store) -> Iterator[Check]:
     if workspace.git_dir and workspace.sync_dir.is_dir() and not layout.merges_by_union(workspace):
         message = "Merges of the sync files may conflict: .gitattributes lacks merge=union."
         yield Check("merging", "warning", f"{message} Run `sf doctor --fix`.")
+    if not layout.is_local(workspace) and (large := store.files.larger_than(HOSTED_BYTES // 2)):
+        message = f"{large}. GitHub refuses a file over 100 MiB; `sf sync` stops there too."
+        yield Check("size", "warning", message)
     if missing := _column(db, _DANGLING):
         message = f"Referred to but not in the store, so blocking nothing: {_some(missing)}."
         yield Check("references", "warning", message)

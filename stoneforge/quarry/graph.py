@@ -81,8 +81,12 @@ def edges_at(db: Database, id: str, end: str, type: str | None = None) -> list[E
 
 
 def neighbours(db: Database, id: str, end: str, type: str) -> list[Element]:
-    found = edges_at(db, id, end, type)
-    return list(lookup.find_many(db, [_far_end(edge, id) for edge in found], Element).values())
+    """The elements at the far end of the edges whose `end` this one is, oldest edge first."""
+    other = "blocker" if end == "blocked" else "blocked"
+    rows = db.execute(
+        f"SELECT {other} FROM edges WHERE {end} = ? AND type = ? ORDER BY created_at", (id, type)
+    )
+    return list(lookup.find_many(db, [far for (far,) in rows], Element).values())
 
 
 def detect_cycle(db: Database, blocked: str, blocker: str, type: str, depth: int) -> CycleCheck:
@@ -163,7 +167,7 @@ def tree(db: Database, id: str, depth: int) -> Tree:
     return Tree(root, deepest["blocked"], deepest["blocker"], len(everyone))
 
 
-def why_blocked(db: Database, id: str) -> list[Cause]:
+def why_blocked(db: Database, id: str, limit: int | None) -> list[Cause]:
     """Every unmet edge on the way to the root causes, each followed by what lies behind it."""
     at = now()
 
@@ -178,8 +182,9 @@ def why_blocked(db: Database, id: str) -> list[Cause]:
     start = lookup.get(db, id, Element)
     waiting = db.execute("SELECT blocked_until > ? FROM elements WHERE id = ?", (at, start.id))
     stack = [(edge, 0) for edge in unmet(start.id)] if waiting.fetchone()[0] else []
-    causes, seen, trail = [], {start.id}, {start.id: None}
-    while stack:
+    causes: list[Cause] = []
+    seen, trail = {start.id}, {start.id: None}
+    while stack and len(causes) != limit:
         edge, depth = stack.pop()
         while len(trail) > depth + 1:
             trail.popitem()

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stoneforge.core.edges import Edge
 from stoneforge.core.elements import Document, Element
@@ -37,7 +38,8 @@ class HistoryEntry(Struct, frozen=True):
 
 
 def history(db: Database, workspace: Workspace, id: str) -> list[HistoryEntry]:
-    id = lookup.get(db, id, Element, deleted=True).id
+    element = lookup.get(db, id, Element, deleted=True)
+    id, description = element.id, getattr(element, "description_ref", None)
     edges = db.execute(
         "SELECT DISTINCT subject FROM lines WHERE subject > ?1 || ' ' AND subject < ?1 || '!'",
         (id,),
@@ -50,6 +52,9 @@ def history(db: Database, workspace: Workspace, id: str) -> list[HistoryEntry]:
                 # By time, except that a slow clock cannot put a revision before its ancestors.
                 at = max(at, entry.at)
                 entries.append((at if entries else "", len(entries), entry))
+        if description and (lines := surviving(lines_of(db, journal, description))):
+            edits = map(_as_description, _entries(Ancestry(lines))[1:])
+            entries += [(e.at, len(entries) + n, e) for n, e in enumerate(edits) if e.changes]
     return [entry for _, _, entry in sorted(entries, key=lambda each: each[:2])]
 
 
@@ -64,6 +69,13 @@ def versions(db: Database, workspace: Workspace, id: str) -> list[Document]:
             found.setdefault((document.version, document.content), document)
     found.pop((current.version, current.content), None)
     return [*sorted(found.values(), key=lambda document: document.version), current]
+
+
+def _as_description(entry: HistoryEntry) -> HistoryEntry:
+    """An edit of a description's document, as a change of the element that it describes."""
+    changes = [replace(c, field="description") for c in entry.changes if c.field == "content"]
+    conflicts = [replace(c, field="description") for c in entry.conflicts if c.field == "content"]
+    return replace(entry, action="updated", changes=changes, conflicts=conflicts)
 
 
 def _entries(ancestry: Ancestry) -> list[HistoryEntry]:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from stoneforge.core.edges import EdgeType
 from stoneforge.core.elements import Channel, Document, DocumentCategory, Entity, Message
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.timestamps import format_time
 from stoneforge.quarry import channels, entities
 from stoneforge.quarry.naming import lookup
 
 if TYPE_CHECKING:
     from stoneforge.quarry.api import Quarry
 
+MAX_PER_MINUTE = 30
 _MENTION = r"(?<![a-zA-Z0-9])@([a-zA-Z][a-zA-Z0-9_-]*)"
 
 
@@ -65,13 +68,28 @@ async def send(
         return message
 
 
+async def require_calm(api: "Quarry", sender: str) -> None:
+    """Stop agents that answer each other for ever from filling the repository."""
+    present = datetime.now(UTC)
+    [(sent,)] = await api.query(
+        "SELECT count(*) FROM elements WHERE type = 'message' AND deleted = 0"
+        " AND created_at BETWEEN ? AND ? AND created_by = ?",
+        (*(format_time(present + timedelta(minutes=n)) for n in (-1, 1)), sender),
+    )
+    if sent >= MAX_PER_MINUTE:
+        raise StoneforgeError(
+            "RATE_LIMITED",
+            f"An agent may send {MAX_PER_MINUTE} messages a minute. Wait, and say it in one.",
+        )
+
+
 async def _destination(
     api: "Quarry", sender: str, to: str | None, channel: str | None, parent: Message | None
 ) -> Channel:
     places = []
     if to:
         places.append(await channels.direct(api, sender, (await entities.resolve(api, to)).id))
-    for each in filter(None, (channel, parent and parent.channel_id)):
+    for each in filter(None, (channel, parent.channel_id if parent else None)):
         places.append(await channels.resolve(api, each))
     if len({each.id for each in places}) != 1:
         raise StoneforgeError(

@@ -11,6 +11,7 @@ from stoneforge.core.edges import EdgeType
 from stoneforge.core.elements import Plan, PlanStatus, Task, TaskStatus
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry.naming import lookup
+from stoneforge.storage.cache import json_list
 
 if TYPE_CHECKING:
     from stoneforge.quarry.api import Quarry
@@ -75,13 +76,19 @@ async def add_task(api: "Quarry", plan: str, task: str) -> Task:
 
 
 async def remove_task(api: "Quarry", plan: str, task: str) -> Task:
-    """A task that leaves a draft goes to the backlog, as nobody has yet agreed to it."""
     async with api.write() as batch:
         parent, child = await lookup(api, Plan, plan), await api.get(task, Task)
         await batch.remove_edge(child.id, parent.id, EdgeType.PARENT_CHILD)
-        if parent.status is PlanStatus.DRAFT and child.status is TaskStatus.OPEN:
-            return await batch.update(child, status=TaskStatus.BACKLOG)
-        return child
+        return await hold_back(api, child.id, left=parent.id) or child
+
+
+async def hold_back(api: "Quarry", task_id: str, left: str) -> Task | None:
+    """A task that has left a draft goes to the backlog, as nobody has yet agreed to it."""
+    async with api.write() as batch:
+        task, plan = await api.find(task_id, Task), await api.find(left, Plan)
+        if task and plan and (task.status, plan.status) == (TaskStatus.OPEN, PlanStatus.DRAFT):
+            return await batch.update(task, status=TaskStatus.BACKLOG)
+        return None
 
 
 async def set_status(
@@ -113,19 +120,28 @@ async def shelve_tasks(api: "Quarry", parent_id: str) -> None:
 
 async def progress(api: "Quarry", parent_id: str) -> Progress:
     """Of the tasks of a plan or a workflow."""
+    return (await progress_of_each(api, [parent_id]))[parent_id]
+
+
+async def progress_of_each(api: "Quarry", parent_ids: Sequence[str]) -> dict[str, Progress]:
     rows = await api.query(
-        "SELECT CASE WHEN t.status = 'closed' THEN 'closed'"
+        "SELECT j.value, CASE WHEN t.status = 'closed' THEN 'closed'"
         " WHEN t.status IN ('in_progress', 'review') THEN 'working'"
         " WHEN t.blocked_until > ? THEN 'blocked' ELSE 'waiting' END"
-        " FROM edges e CROSS JOIN elements t ON t.id = e.blocked"
-        " WHERE e.blocker = ? AND e.type = 'parent-child' AND t.type = 'task' AND NOT t.deleted",
-        (timestamps.now(), parent_id),
+        " FROM json_each(?) j CROSS JOIN edges e CROSS JOIN elements t ON t.id = e.blocked"
+        " WHERE e.blocker = j.value AND e.type = 'parent-child'"
+        " AND t.type = 'task' AND NOT t.deleted",
+        (timestamps.now(), json_list(parent_ids)),
     )
-    count = Counter(state for (state,) in rows)
-    return Progress(
-        *(len(rows), count["closed"], count["working"], count["blocked"], count["waiting"]),
-        completion_percentage=100 * count["closed"] // max(1, len(rows)),
-    )
+    count = Counter(rows)
+    found = {}
+    for id in parent_ids:
+        closed, working, blocked, waiting = (
+            count[id, state] for state in ("closed", "working", "blocked", "waiting")
+        )
+        total = closed + working + blocked + waiting
+        found[id] = Progress(total, closed, working, blocked, waiting, 100 * closed // (total or 1))
+    return found
 
 
 async def auto_complete(api: "Quarry", *, dry_run: bool = False) -> list[Plan]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from msgspec import inspect
 
 UNITS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _UNIT = r"ms|millisecond|s|sec|second|m|min|minute|h|hr|hour|d|day"
-_PART = re.compile(rf"(\d+(?:\.\d+)?)\s*({_UNIT})s?(?![a-z])\s*")
+_PART = rf"(\d{{1,20}}(?:\.\d{{1,20}})?) ?({_UNIT})s?(?![a-z]) ?"
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -78,6 +77,8 @@ def from_words(text: str, shape: Shape) -> object:
     if isinstance(kind, inspect.IntType | inspect.FloatType):
         return _within(_number(word, whole=isinstance(kind, inspect.IntType)), kind)
     if isinstance(kind, inspect.CollectionType):
+        import shlex
+
         items = shlex.split(text) if "argv" in shape.extra else text.split(",")
         return [from_words(each.strip(), shape_of(kind.item_type)) for each in items if each]
     if isinstance(kind, inspect.StructType | inspect.DictType):
@@ -113,11 +114,12 @@ def _number(word: str, *, whole: bool) -> float:
 def _seconds(word: str, bare_is_milliseconds: bool) -> float:
     if bare_is_milliseconds and word.isdecimal():
         return _number(word, whole=True) / 1000
-    if not word or _PART.sub("", word.lower()):
+    parts = " ".join(word.lower().split())
+    if not word or re.sub(_PART, "", parts):
         raise ValueError(f"must be a number with its unit, such as 90s, 10m or 2h, not {word!r}")
     return sum(
         _number(amount, whole=False) * UNITS["ms" if unit in ("ms", "millisecond") else unit[0]]
-        for amount, unit in _PART.findall(word.lower())
+        for amount, unit in re.findall(_PART, parts)
     )
 
 

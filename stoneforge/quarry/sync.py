@@ -18,7 +18,7 @@ from stoneforge.storage.importing import Import
 from stoneforge.storage.journal import Origin
 from stoneforge.storage.projection import lines_of
 from stoneforge.storage.store import Store
-from stoneforge.storage.syncfiles import UNEXPORTED
+from stoneforge.storage.syncfiles import HOSTED_BYTES, UNEXPORTED
 
 if TYPE_CHECKING:
     from stoneforge.quarry.api import Quarry
@@ -118,8 +118,13 @@ class Sync:
         files = None if path is None else _files_at(Path(path).resolve())
         return await self._engine.exclusively(lambda store: _import(store, files, dry_run))
 
-    async def commit(self, message: str = "Update Stoneforge tasks") -> Committed:
-        """Export, then commit the sync files alone. Whatever else is staged stays staged."""
+    async def commit(
+        self, message: str = "Update Stoneforge tasks", force: bool = False
+    ) -> Committed:
+        """Export, then commit the sync files alone. Whatever else is staged stays staged.
+
+        Without `force`, a file that would make the branch impossible to push is refused.
+        """
         from stoneforge.storage.git import Git
 
         workspace = self._workspace
@@ -133,6 +138,12 @@ class Sync:
         exported = await self.export()
         if not await self._uncommitted():
             return Committed(exported, None)
+        if not force and (large := self._engine.store.files.larger_than(HOSTED_BYTES)):
+            raise StoneforgeError(
+                ErrorCode.EXPORT_FAILED,
+                f"{large}, and GitHub refuses any push with a file over 100 MiB, so nothing was "
+                "committed. If your host takes more, run `sf sync --force`.",
+            )
         git = Git(workspace.root)
         await git("add", paths=self._tracked())
         await git("commit -q --only", options={"--message": message}, paths=self._tracked())

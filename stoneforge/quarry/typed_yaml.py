@@ -12,9 +12,9 @@ import yaml
 from msgspec import Struct, inspect
 
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.quarry.config.layers import MAX_FILE_BYTES
 from stoneforge.quarry.shapes import Shape, from_words, loose, nearest, shape_of
 
-MAX_CHARACTERS = 5_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 200_000  # Aliases can make a short text hold very many.
 _ABSENT = object()
@@ -56,7 +56,7 @@ class _TooLarge(Exception):
 def read_yaml(text: str, struct: type[Struct]) -> Reading:
     reader = _Reader()
     try:
-        if (node := _compose(text.removeprefix("\ufeff"))) is not None:
+        if (node := _compose(text.removeprefix("\ufeff"), reader.tagged)) is not None:
             values = reader.read(node, shape_of(inspect.type_info(struct)), "")
             reader.result.values = values if isinstance(values, dict) else {}
     except _TooLarge as limit:
@@ -75,11 +75,16 @@ def read_yaml(text: str, struct: type[Struct]) -> Reading:
     return reader.result
 
 
-def _compose(text: str) -> yaml.Node | None:
-    if len(text) > MAX_CHARACTERS:
-        raise _TooLarge(f"{MAX_CHARACTERS:,} characters")
+def _compose(text: str, tagged: set[int]) -> yaml.Node | None:
+    if len(text) > MAX_FILE_BYTES:
+        raise _TooLarge(f"{MAX_FILE_BYTES:,} characters")
     depth = 0
-    for event in yaml.parse(text, yaml.CSafeLoader):
+    for count, event in enumerate(yaml.parse(text, yaml.CSafeLoader)):
+        if count > MAX_VALUES:
+            raise _TooLarge(f"{MAX_VALUES:,} values")
+        # YAML drops a lone `!` without a word, which would turn a test command upside down.
+        if (getattr(event, "tag", None) or "").startswith("!"):
+            tagged.add(event.start_mark.index)
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
@@ -92,6 +97,7 @@ class _Reader:
     def __init__(self) -> None:
         self.result = Reading()
         self.visited = 0
+        self.tagged: set[int] = set()
 
     def report(self, node: yaml.Node, message: str, *, warning: bool = False) -> None:
         start, end = node.start_mark, node.end_mark
@@ -119,6 +125,8 @@ class _Reader:
                 self.report(node, f"{key} has more than {kind.max_length} items")
             return _ABSENT if _ABSENT in items else items
         try:
+            if node.start_mark.index in self.tagged:
+                raise ValueError("starts with `!`; put it in quotes")
             return _scalar(node, shape)
         except ValueError as error:
             self.report(node, f"{key or 'the file'} {error}")
@@ -195,8 +203,6 @@ def _scalar(node: yaml.Node, shape: Shape) -> object:
         if section or listed:
             raise ValueError("must hold `key: value` lines" if section else "must be a list")
         raise ValueError("must be one value; put it in quotes if it is text")
-    if node.tag.startswith("!"):
-        raise ValueError("starts with `!`; put it in quotes")
     if not node.tag.endswith(":null"):
         return from_words(node.value, shape)
     if section or listed or shape.nullable:

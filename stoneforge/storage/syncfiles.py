@@ -10,6 +10,8 @@ from stoneforge.storage.layout import write_attributes, write_git_files
 from stoneforge.storage.projection import Projection
 from stoneforge.storage.workspace import Workspace
 
+HOSTED_BYTES = 100 * 1024 * 1024
+"""GitHub refuses a push with a larger file in any of its commits."""
 UNEXPORTED = f"""
 FROM unexported CROSS JOIN lines USING (offset) WHERE lines.type = '{PURGED}'
     OR NOT EXISTS (SELECT 1 FROM elements WHERE id = subject AND type = '{PURGED}')
@@ -29,6 +31,11 @@ class SyncFiles:
     def readable(self) -> list[Path]:
         # Edges first: an import that is cut short must not leave a task looking unblocked.
         return [path for path in reversed(self.paths) if path.is_file()]
+
+    def larger_than(self, size: int) -> str | None:
+        """A phrase that names the first such file."""
+        sizes = ((path.name, path.stat().st_size) for path in self.readable())
+        return next((f"{name} is {n / 2**20:,.0f} MiB" for name, n in sizes if n > size), None)
 
     def check_writable(self, path: Path) -> None:
         if path.is_symlink() or path.parent.is_symlink():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stoneforge.cli import catalogue
-from stoneforge.cli.main import root_command
+from stoneforge.cli.routing import root_command
 from stoneforge.cli.text import clean, clean_line, table, width
 from tests.support.repos import git
 

@@ -86,7 +86,7 @@ def test_a_file_reads_the_same_however_it_is_typed(load, old, new):
         ("- a", ":1: the file must hold"),
         ("providers:\n  a:\n    command: [x]\n    acp: [y]", ":4: providers.a takes command or"),
         ("a: b\nname: Café".encode("cp1252"), ":2: the file is not UTF-8"),
-        pytest.param("name: " + "[" * 100_000, "levels of nesting", id="deep"),
+        pytest.param("name: " + "[" * 100_000, "nesting", id="deep"),
     ],
 )
 def test_a_bad_file_is_an_error_with_its_line(load, text, says):

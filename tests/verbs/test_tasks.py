@@ -22,7 +22,11 @@ def test_a_dependant_is_ready_once_its_blocker_closes(sf):
     sf(f"reopen {first} --message 'It broke'")
     assert sf.ids("ready") == [first]
     assert sf(f"task describe {first}") == "Reopened: It broke\n"
-    assert [e["action"] for e in sf.json(f"history {first}")][::2] == ["reopened", "closed"]
+    assert [e["action"] for e in sf.json(f"history {first}")] == ["reopened", "closed", "created"]
+    sf(f"task describe {first} Rewritten")
+    assert sf.json(f"history {first}")[0]["changes"] == [
+        {"field": "description", "old": "Reopened: It broke", "new": "Rewritten"}
+    ]
 
 
 def test_a_failed_create_leaves_nothing(sf):

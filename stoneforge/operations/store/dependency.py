@@ -90,7 +90,10 @@ async def remove(ctx: Context, params: Typed) -> Edge:
     """Remove a dependency."""
     async with ctx.write() as batch:
         await _check_agent(ctx, params, removing=True)
-        return await batch.remove_edge(params.blocked_id, params.blocker_id, params.type)
+        edge = await batch.remove_edge(params.blocked_id, params.blocker_id, params.type)
+        if edge.type == EdgeType.PARENT_CHILD:
+            await plans.hold_back(ctx.quarry, edge.blocked_id, left=edge.blocker_id)
+        return edge
 
 
 class One(Params, frozen=True):
@@ -157,7 +160,10 @@ async def tree(ctx: Context, params: Depth) -> Tree:
 
 
 def _causes(causes: list[Cause]) -> str:
-    lines = [f"{'  ' * c.depth}{one_line(c.reason)}{'  <- start here' * c.root}" for c in causes]
+    lines = [
+        "  " * min(cause.depth, 12) + one_line(cause.reason) + "  <- start here" * cause.root
+        for cause in causes
+    ]
     return "\n".join(lines) or "It is not blocked."
 
 

@@ -59,7 +59,8 @@ async def graph(ctx: Context, params: Show) -> Graph:
     values = (now(), plan)
     lanes = dict(await api.query(f"SELECT id, {LANE} {scope} ORDER BY created_at, id", values))
     rows = await api.query(
-        f"SELECT blocker, blocked FROM edges WHERE type = 'blocks' AND blocked IN (SELECT id {scope})",
+        "SELECT blocker, blocked FROM edges "
+        f"WHERE type = 'blocks' AND blocked IN (SELECT id {scope})",
         values,
     )
     links = [(first, then) for first, then in rows if first in lanes and then in lanes]

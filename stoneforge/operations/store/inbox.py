@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from stoneforge.core.elements import Message
+from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import about
 from stoneforge.operations.paging import Page, Paged, page
@@ -72,8 +73,11 @@ async def _mark(ctx: Context, params: Items, status: Status) -> Marked:
         else:
             owner, message = params.entity or ctx.actor, (await ctx.quarry.get(id, Message)).id
         owner = await _owner(ctx, None if owner == ctx.actor else owner)
-        await inbox.get(item_id(owner, message))
         by_owner.setdefault(owner, []).append(message)
+    for owner, wanted in by_owner.items():
+        held = {item.message_id for item in await inbox.list(owner, None)}
+        for message in set(wanted) - held:
+            raise StoneforgeError("NOT_FOUND", f"There is no inbox item {item_id(owner, message)}.")
     return Marked(
         sum([await inbox.mark(who, ids, status) for who, ids in by_owner.items()]), status
     )

@@ -42,6 +42,8 @@ class Send(Params, frozen=True):
 )
 async def send(ctx: Context, params: Send) -> Message:
     """Send a message to an entity, to a channel, or in reply to another."""
+    if not ctx.caller.is_human:
+        await messages.require_calm(ctx.quarry, ctx.actor)
     return await messages.send(
         ctx.quarry,
         params.content,

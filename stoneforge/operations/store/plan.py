@@ -77,10 +77,11 @@ async def list_plans(ctx: Context, params: Filter) -> Page[PlanRow]:
     found = await ctx.quarry.list(
         Plan, status=params.status, tags=params.tags, limit=params.limit, offset=params.offset
     )
+    progress = await plans.progress_of_each(ctx.quarry, [plan.id for plan in found])
     rows = [
         PlanRow(
             **{name: getattr(plan, name) for name in Plan.__struct_fields__},
-            progress=await plans.progress(ctx.quarry, plan.id),
+            progress=progress[plan.id],
         )
         for plan in found
     ]

@@ -48,8 +48,13 @@ async def search(ctx: Context, params: Search) -> Page[Found]:
     )
     found = [
         Found(
-            *(hit.element.id, hit.element.type, getattr(hit.element, "status", None)),
-            *(hit.element.label, hit.snippet, hit.marks, hit.score),
+            hit.element.id,
+            hit.element.type,
+            getattr(hit.element, "status", None),
+            hit.element.label,
+            hit.snippet,
+            hit.marks,
+            hit.score,
         )
         for hit in hits.items
     ]

@@ -1,6 +1,5 @@
 """Show any element, with what a reader needs beside it."""
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
 from stoneforge.core.elements import Document, Element, Library, Plan, Task, Workflow
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from stoneforge.quarry.history import HistoryEntry
 
 MOST_RELATED = 30
+MOST_CAUSES = 12
 # Shown in the heading, or as text of their own.
 _ELSEWHERE = {
     *("id", "type", "title", "name", "content", "acceptanceCriteria", "descriptionRef"),
@@ -29,22 +29,27 @@ class Show(Params, frozen=True):
     events_limit: Annotated[int, about("How many of the latest events.")] = 10
 
 
-@dataclass
 class Shown:
-    element: Element
-    description: str
-    names: dict[str, str]
-    causes: list[Cause] = field(default_factory=list)
-    related: dict[str, list[Element]] = field(default_factory=dict)
-    progress: plans.Progress | None = None
-    events: "list[HistoryEntry] | None" = None
+    """Not a struct, which would be encoded field by field and never asked for `as_json`."""
+
+    def __init__(self, element: Element, description: str, names: dict[str, str]) -> None:
+        self.element, self.description, self.names = element, description, names
+        self.causes: list[Cause] = []
+        self.related: dict[str, list[Element]] = {}
+        self.progress: plans.Progress | None = None
+        self.events: list[HistoryEntry] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.element.id
 
     def as_json(self) -> object:
         """The element itself, with more keys. A plan, or one with events, is under `element`."""
         more: dict[str, Any] = {
             "content" if self.element.type == "message" else "description": self.description,
             "blocked": bool(self.causes),
-            "whyBlocked": self.causes[:MOST_RELATED],
+            "whyBlocked": self.causes[:MOST_CAUSES],
+            "moreCauses": len(self.causes) > MOST_CAUSES,
             **{
                 key: [{"id": e.id, "title": e.label, "status": _status(e)} for e in elements]
                 for key, elements in self.related.items()
@@ -78,9 +83,7 @@ class Shown:
             ),
             "Text": element.content if isinstance(element, Document) else self.description,
             "Done when": getattr(element, "acceptance_criteria", None) or "",
-            "Blocked": "\n".join(
-                "  " * cause.depth + one_line(cause.reason) for cause in self.causes[:MOST_RELATED]
-            ),
+            "Blocked": self._why(),
             **{_label(key).capitalize(): _listed(each) for key, each in self.related.items()},
         }
         if self.events:
@@ -88,6 +91,12 @@ class Shown:
 
             sections["History"] = describe_history(self.events, self.names)
         return "\n\n".join(f"{head}\n{indented(text)}" for head, text in sections.items() if text)
+
+    def _why(self) -> str:
+        lines = ["  " * cause.depth + one_line(cause.reason) for cause in self.causes]
+        if len(lines) > MOST_CAUSES:
+            lines[MOST_CAUSES:] = [f"and more: sf dependency why {self.id}"]
+        return "\n".join(lines)
 
     def _fact(self, key: str, value: object) -> str:
         if isinstance(value, list):
@@ -131,7 +140,7 @@ async def show(ctx: Context, params: Show) -> Shown:
             "waitsFor": await api.dependencies.blockers(element.id),
             "blocks": await api.dependencies.dependants(element.id),
         }
-        shown.causes = await api.dependencies.why_blocked(element.id)
+        shown.causes = await api.dependencies.why_blocked(element.id, MOST_CAUSES + 1)
     if isinstance(element, Plan | Workflow):
         shown.progress = await plans.progress(api, element.id)
     if params.events:

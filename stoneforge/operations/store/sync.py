@@ -25,10 +25,14 @@ def _committed(done: Committed) -> str:
     )
 
 
+class Commit(Params, frozen=True):
+    force: Annotated[bool, about("Commit even a file over 100 MiB, which GitHub refuses.")] = False
+
+
 @operation("sync", say=_committed)
-async def commit(ctx: Context, params: Params) -> Committed:
+async def commit(ctx: Context, params: Commit) -> Committed:
     """Commit the sync files, and nothing else. Nothing is pushed."""
-    return await ctx.quarry.sync.commit()
+    return await ctx.quarry.sync.commit(force=params.force)
 
 
 class Status(SyncStatus, frozen=True, kw_only=True):

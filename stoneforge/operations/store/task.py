@@ -169,7 +169,8 @@ class ListFilter(Filter, frozen=True, kw_only=True):
 )
 async def list_tasks(ctx: Context, params: ListFilter) -> Page[Any]:
     """List tasks, newest first."""
-    filters = await _filters(ctx, params) | {"status": params.status or None}
+    filters = await _filters(ctx, params)
+    filters["status"] = params.status or None
     if params.ready:
         return stored(await ctx.quarry.ready(**filters))
     return await with_blocked(ctx, await ctx.quarry.list(Task, **filters))

@@ -30,9 +30,10 @@ async def close(ctx: Context, params: Close) -> Task:
     """Close a task by hand, without landing anything."""
     async with ctx.write() as batch:
         task = await ctx.quarry.get(params.id, Task)
+        parents = await ctx.quarry.dependencies.parents(task.id)
         reason = params.reason or task.close_reason
         task = await batch.update(task, status=TaskStatus.CLOSED, close_reason=reason)
-        for parent in await ctx.quarry.dependencies.parents(task.id):
+        for parent in parents:
             if isinstance(parent, Workflow):
                 await workflows.advance(ctx.quarry, parent.id)
         return task

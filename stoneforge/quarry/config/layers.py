@@ -1,6 +1,7 @@
 """Stack the defaults, the two files, the environment and the flags into one Config."""
 
 import contextlib
+import io
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from stoneforge.quarry.config.schema import PRESETS, Config
 
 FILE = "config.yaml"
 LOCAL_FILE = "config.local.yaml"
+MAX_FILE_BYTES = 5_000_000
 _PREFIX = "STONEFORGE_"
 _NOT_KEYS = {f"{_PREFIX}{name}" for name in ("ROOT", "CONFIG", "SIGN_KEY", "SIGN_KEY_FILE")}
 
@@ -70,7 +72,11 @@ def config_files(directory: Path | None, environ: Mapping[str, str] = os.environ
 def read_text(file: Path) -> str:
     """A file that people edit. A missing one is empty."""
     try:
-        return file.read_text(encoding="utf-8-sig")
+        with file.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise StoneforgeError("INVALID_INPUT", f"{file}:1: the file is over the limit of 5 MB")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except FileNotFoundError:
         return ""
     except UnicodeDecodeError as error:

@@ -1,6 +1,5 @@
 """Check and edit the text of one configuration file."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -141,7 +140,9 @@ def _flow(value: object, *, bare: bool = False) -> str:
     else:
         written = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**30)
         written = written[1:-2]
-    return written if written.isprintable() else json.dumps(value)
+    if written.isprintable():
+        return written
+    return yaml.safe_dump([value], default_flow_style=True, default_style='"', width=2**30)[1:-2]
 
 
 def _block(path: Sequence[str], value: object, indent: int) -> str:

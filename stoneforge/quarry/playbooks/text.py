@@ -69,10 +69,7 @@ def read_playbook_text(text: str) -> tuple[Playbook | None, Reading]:
             _variable(each, f"variables.{n}", reading)
             for n, each in enumerate(values.get("variables", ()))
         ),
-        steps=tuple(
-            PlaybookStep(**msgspec.structs.asdict(step) | {"depends_on": tuple(step.depends_on)})
-            for step in msgspec.convert(values.get("steps", ()), list[StepText])
-        ),
+        steps=tuple(map(_step, msgspec.convert(values.get("steps", ()), list[StepText]))),
     )
     faults = [*rules.own_faults(playbook)]
     for key, message in faults or ([] if playbook.extends else rules.whole_faults(playbook)):
@@ -82,6 +79,11 @@ def read_playbook_text(text: str) -> tuple[Playbook | None, Reading]:
 
 def _failed(reading: Reading) -> bool:
     return any(problem.severity == "error" for problem in reading.problems)
+
+
+def _step(text: StepText) -> PlaybookStep:
+    step = PlaybookStep(**msgspec.structs.asdict(text))
+    return msgspec.structs.replace(step, depends_on=tuple(text.depends_on))
 
 
 def _variable(values: dict[str, Any], key: str, reading: Reading) -> PlaybookVariable:
@@ -94,4 +96,4 @@ def _variable(values: dict[str, Any], key: str, reading: Reading) -> PlaybookVar
 
     default = None if values.get("default") is None else typed("default", values["default"])
     enum = tuple(typed("enum", each) for each in values.get("enum") or ()) or None
-    return PlaybookVariable(**values | {"default": default, "enum": enum})
+    return msgspec.structs.replace(PlaybookVariable(**values), default=default, enum=enum)
