@@ -15,12 +15,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
-
-if TYPE_CHECKING:
-    import psutil
 
 T = TypeVar("T")
 
@@ -37,74 +34,30 @@ def _variable(marker: str) -> str:
     return "SF_TREE_" + hashlib.sha256(marker.encode()).hexdigest()[:20].upper()
 
 
-def _session_of(pid: int) -> int | None:
-    if sys.platform == "win32":
-        return None
-    try:
-        return os.getsid(pid)
-    except OSError:
-        return None
-
-
-def _members(variable: str, sessions: set[int]) -> "set[psutil.Process]":
-    """Marked processes, and the unmarked ones that descend from one or share its session.
-
-    Adds to `sessions`, since their leaders may be gone by the next look.
-    """
+async def _end(variable: str, grace: float, child: tuple[int, float] | None = None) -> int:
+    """`child` is the number of our own child, and the last time at which that was its number."""
     import psutil
 
-    found: list[psutil.Process] = []
-    others: list[psutil.Process] = []
-    children: dict[int, list[psutil.Process]] = {}
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE:
-                continue
-            children.setdefault(process.ppid(), []).append(process)
-            others.append(process)
-            if variable in process.environ():
-                found.append(process)
-    sessions.update(process.pid for process in found if _session_of(process.pid) == process.pid)
-    found += [process for process in others if _session_of(process.pid) in sessions]
-    for process in found:
-        found += children.pop(process.pid, [])
-    return set(found)
+    from stoneforge.smithy import census
 
-
-def _running(process: "psutil.Process") -> bool:
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-async def _end(variable: str, sessions: set[int], grace: float) -> int:
     seen: set[psutil.Process] = set()
+    look = await asyncio.to_thread(census.taken_after, time.monotonic())
+    known = look.session(*child) if child else []
     kill_at = time.monotonic() + grace
     # A process stuck in the kernel outlives SIGKILL, and one that became root refuses it.
     give_up_at = kill_at + 10
-    while alive := await asyncio.to_thread(_members, variable, sessions) | set(
-        filter(_running, seen)
-    ):
+    while (alive := look.tree(variable, [*known, *seen])) and time.monotonic() < give_up_at:
         late = time.monotonic() >= kill_at
         for process in alive if late else alive - seen:
-            _signal(process, kill=late)
+            # psutil checks the start time before it signals, so a reused id is left alone.
+            with contextlib.suppress(psutil.Error):
+                process.kill() if late else process.terminate()
         seen |= alive
-        while any(map(_running, alive)) and time.monotonic() < (give_up_at if late else kill_at):
-            await asyncio.sleep(0.01)
-        if late and time.monotonic() >= give_up_at:
-            break
+        deadline, pause = give_up_at if late else kill_at, 0.005
+        while any(map(census.running, alive)) and time.monotonic() < deadline:
+            await asyncio.sleep(pause := min(pause * 2, 0.1))
+        look = await asyncio.to_thread(census.taken_after, time.monotonic())
     return len(seen)
-
-
-def _signal(process: "psutil.Process", *, kill: bool) -> None:
-    import psutil
-
-    # psutil checks the start time before it signals, so a reused id is left alone.
-    with contextlib.suppress(psutil.Error):
-        process.kill() if kill else process.terminate()
 
 
 async def to_completion(work: Awaitable[T]) -> T:
@@ -123,7 +76,7 @@ async def to_completion(work: Awaitable[T]) -> T:
 
 async def end_tree(marker: str, grace: float = GRACE_SECONDS) -> int:
     """End all that was started under `marker`: SIGTERM, then SIGKILL. Return the count."""
-    return await to_completion(_end(_variable(marker), set(), grace))
+    return await to_completion(_end(_variable(marker), grace))
 
 
 @functools.cache
@@ -185,8 +138,8 @@ class Tree:
         await to_completion(self._ending)
 
     async def _end(self, grace: float) -> int:
-        sessions = {self._transport.get_pid()}
-        count = await _end(_variable(self._marker), sessions, grace)
+        child = self._transport.get_pid(), self._protocol.exited_at or time.time()
+        count = await _end(_variable(self._marker), grace, child)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._protocol.exited.wait(), 10)
             await asyncio.wait_for(self._protocol.drained.wait(), 2)
@@ -200,9 +153,11 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(LONGEST_LINE, loop)
         self.exited, self.drained = asyncio.Event(), asyncio.Event()
+        self.exited_at: float | None = None
 
     def process_exited(self) -> None:
         super().process_exited()
+        self.exited_at = time.time()
         self.exited.set()
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -98,7 +98,6 @@ class BaseSession(ABC):
         self._stderr: asyncio.Task[str] | None = None
         self._scratch: Path | None = None
         self._spent = 0.0
-        self._over = False
         self._closing: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self.in_background(self.run())
@@ -129,10 +128,16 @@ class BaseSession(ABC):
         )
         if self._tree.stderr:
             self._stderr = asyncio.create_task(read_bounded(self._tree.stderr, 2_000))
+        self.in_background(self._end_with(self._tree))
         return self._tree
 
+    async def _end_with(self, tree: Tree) -> None:
+        """What a dead agent left running would hold its pipes open, and hide the death."""
+        await tree.exited()
+        await tree.end()
+
     def emit(self, event: Event) -> None:
-        if self._over:
+        if self.closing and not isinstance(event, Usage):  # Spending counts to the last.
             return
         self.host.emit(event)
         if isinstance(event, Usage) and event.cost_usd and self.spec.max_usd is not None:
@@ -145,7 +150,6 @@ class BaseSession(ABC):
         """Report the first failure, and stop the agent before it retries or spends any more."""
         if not self._closing:
             self.emit(failed)
-            self._over = True
             self._closing = asyncio.create_task(self._close())
 
     async def crashed(self) -> Failed:
@@ -188,12 +192,14 @@ class BaseSession(ABC):
         await to_completion(self._closing)
 
     async def _close(self) -> None:
-        self._over = True
-        for task in self._tasks:
-            task.cancel()
+        # In this order, or the agent would take the closed pipe for a denial, and work on unheard.
         if self._tree:
             await self._tree.end()
+        for task in self._tasks:
+            task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._tree:  # It was still starting.
+            await self._tree.end()
         await asyncio.to_thread(self.tidy)
         if self._scratch:
             await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)

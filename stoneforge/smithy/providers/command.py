@@ -24,6 +24,8 @@ from stoneforge.smithy.providers.session import (
 
 MOST_OUTPUT = 2_000_000
 LAST_WORDS = 2_000
+TRY_LATER = 75
+"""EX_TEMPFAIL, by which a program says that it is rate limited."""
 
 
 async def preflight(spec: SessionSpec) -> Failed | None:
@@ -61,6 +63,9 @@ class CommandSession(BaseSession):
         last_words = output.result().strip()
         if self._interrupted.is_set() or await tree.exited() == 0:
             self.emit(TurnEnded(last_words, interrupted=self._interrupted.is_set()))
+        elif await tree.exited() == TRY_LATER:
+            message = last_words.rpartition("\n")[2] or f"{spec.provider.name} is rate limited."
+            raise SessionFailure(Failed(FailureKind.RATE_LIMIT, message))
         else:
             message = (await self.crashed()).message
             raise SessionFailure(Failed(FailureKind.CRASH, f"{message}\n{last_words}".strip()))

@@ -1,7 +1,8 @@
 """What goes into an agent's session, what comes out of it, and how to start one.
 
 Work ends in exactly one `TurnEnded` or `Failed`. After `Failed` the session is of no more use:
-close it, and resume the conversation in a new one. Nothing is emitted once `close` has returned.
+close it, and resume the conversation in a new one. Only `Usage` is emitted while it closes, and
+nothing once `close` has returned.
 """
 
 import asyncio
