@@ -89,14 +89,6 @@ function M.pick(root, choices, about)
   end)
 end
 
----@param title string
----@param id string
----@param kind? string
----@return stoneforge.Choice
-local function showing(title, id, kind)
-  return { title = title, operation = "show", params = { name = id, kind = kind } }
-end
-
 ---Show all that is known of an item, so that nothing is allowed unread.
 ---@param root string
 ---@param item stoneforge.Item
@@ -105,9 +97,10 @@ function M.attend(root, item)
   if item.task and item.kind == "review" then
     return require("stoneforge.review").open(root, item.task)
   elseif item.task and item.kind == "plan" then
-    table.insert(choices, 1, showing("Read and edit the plan", item.task))
+    return require("stoneforge.view").open(root, item.task)
   elseif item.task then
-    table.insert(choices, showing("Show the session", item.task, "session"))
+    local params = { name = item.task, kind = "session" }
+    table.insert(choices, { title = "Show the session", operation = "show", params = params })
   end
   local paragraphs = vim.tbl_filter(function(text)
     return text ~= ""
