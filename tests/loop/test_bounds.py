@@ -13,6 +13,7 @@ from stoneforge.operations.roles import Caller, Role
 from stoneforge.operations.table import invoke
 from stoneforge.smithy.loop.decide import decide
 from stoneforge.smithy.loop.observe import observe
+from stoneforge.smithy.overview import overview
 from tests.support.waiting import until
 
 STUBBORN = """\
@@ -180,3 +181,16 @@ async def test_closing_a_running_task_stops_it_and_says_it_did_not_land(team):
     assert "unwanted.txt" not in team.git("ls-tree", "--name-only", "main")
     await team.call("task.restore", id=id)
     assert (team.quarry.workspace.worktrees_dir / id / "unwanted.txt").read_text() == "x\n"
+
+
+async def test_a_command_that_exits_75_pauses_its_provider_and_spends_no_attempt(team):
+    id = await team.add("Throttled", "[ $LAUNCH = 2 ] || { echo Slow down; exit 75; }; touch a")
+
+    async def waiting():
+        return [row for row in (await overview(team.smithy)).waiting if "Resumes" in row.detail]
+
+    async with team.running():
+        (row,) = await until(waiting)
+        assert row.detail.startswith("Slow down.") and len(team.launches(id)) == 1
+        await team.call("daemon.wake")
+        assert (await team.landed(id)).failures == 0

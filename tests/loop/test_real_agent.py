@@ -60,7 +60,11 @@ async def test_a_killed_leaders_conversation_resumes_with_the_message_it_missed(
     await team.run()
 
     assert (await team.landed(id)).failures == 0
-    assert team.git("show", "main:first.txt") == "1"
+    assert team.git("ls-tree", "--name-only", "main").split() == [
+        "README.md",
+        "done.txt",
+        "first.txt",
+    ]
     assert "Mind the gap" in script.requests[-1].text
     assert (await team.call("agent.show", id=agent)).pending_messages == 0
     assert await conversations(team, id) == (1, 2)
@@ -132,6 +136,17 @@ async def test_a_refused_login_pauses_the_provider_and_spends_no_attempt(team):
         team.model.recover()
         await team.choose(item)
         assert (await team.landed(id)).failures == 0
+
+
+async def test_a_missing_login_is_reported_before_any_setup_runs(team, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    await team.configure(worktree={"setup": f"touch {team.scratch / 'set-up'}"})
+    id = await team.add("Not logged in")
+
+    (item,) = (await team.run()).needs_you
+
+    assert item.kind == "login" and "login" in item.why
+    assert not (team.scratch / "set-up").exists() and (await team.job(id)).failures == 0
 
 
 async def test_a_usage_limit_is_waited_out_visibly(team, monkeypatch):

@@ -1,5 +1,6 @@
 """From a job, its agent and the trusted configuration to the values that start a session."""
 
+import os
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,19 +15,23 @@ from stoneforge.smithy.assignments import metadata_text
 from stoneforge.smithy.briefing import task_context, task_prompt
 from stoneforge.smithy.jobs import Duty, Job
 from stoneforge.smithy.loop.leadership import own_command
-from stoneforge.smithy.prompts import prompt, role_prompt
+from stoneforge.smithy.prompts import role_prompt, triage_prompt
 from stoneforge.smithy.providers.session import (
     BUILT_IN,
     Confinement,
+    Failed,
     Provider,
     ProviderKind,
     SessionSpec,
     ToolReply,
     ToolSpec,
+    preflight,
 )
 from stoneforge.smithy.roles import Agent, AgentRole, WorkerMode
 from stoneforge.smithy.sessions.permissions import AllowedRule
-from stoneforge.smithy.trust.consent import Grant
+from stoneforge.smithy.trust.consent import Grant, settings_grants
+from stoneforge.smithy.worktrees.checkouts import path_of
+from stoneforge.smithy.worktrees.repository import top_of
 from stoneforge.storage.workspace import user_state_dir
 
 _CARRY_ON = (
@@ -80,6 +85,27 @@ def executable_grants(agent: Agent, task: Task | None) -> list[Grant]:
     if agent.executable_path:
         return [Grant(what=f"agent {agent.name} runs", value=agent.executable_path)]
     return []
+
+
+async def foreseen_failure(smithy: Smithy, job: Job, agent: Agent, task: Task) -> Failed | None:
+    """A missing program or login, found before `worktree.setup` keeps the human waiting for it."""
+    assert job.provider
+    config, workspace = await smithy.config(), smithy.workspace
+    if not config.worktree.setup or path_of(workspace, job.id).exists():
+        return None
+    provider, root = provider_for(config, job.provider), top_of(workspace)
+    # Whatever may lack trust is not run before the worktree shows what has to be trusted.
+    if not provider.converses or executable_grants(agent, task) or any(settings_grants(root)):
+        return None
+    if provider.argv and os.path.dirname(provider.argv[0]):
+        return None  # Setup may be what installs it.
+    spec = SessionSpec(
+        provider=provider,
+        cwd=str(root),
+        env=config.providers.get(provider.name, ProviderConfig()).env,
+        confinement=await _confinement(smithy, config),
+    )
+    return await preflight(spec)
 
 
 async def plan_launch(
@@ -152,7 +178,7 @@ async def _opening(
     if task is None:
         addressed = agent.agent_role is AgentRole.DIRECTOR or job.directory
         if news and not addressed and agent.worker_mode is not WorkerMode.PERSISTENT:
-            news = prompt(smithy.workspace, "message-triage").replace("{{MESSAGES}}", news)
+            news = triage_prompt(smithy.workspace, news)
         return news or _CARRY_ON, None
     context = await task_context(smithy, task)
     digest = context.assignment.digest

@@ -46,6 +46,11 @@ class Ledger:
             lambda job: replace(job, notes=tuple(n for n in job.notes if n.id not in ids))
         )
 
+    async def asked_for(self, model: str) -> None:
+        await self._records.change(
+            SessionRecord, self._claim.session, lambda session: replace(session, model=model)
+        )
+
     async def spent(self, usage: Usage) -> None:
         tokens = usage.input_tokens + usage.output_tokens + usage.cache_write_tokens
         # A cached prompt is sent again with every call, and costs about a tenth.
@@ -63,7 +68,8 @@ class Ledger:
             if job := await tx.get(Job, self._id):
                 await tx.put(replace(job, spend=job.spend + spend))
             if session := await tx.get(SessionRecord, self._claim.session):
-                model = session.model or usage.model
+                # What the provider first says that it used outranks what it was asked for.
+                model = (session.spend.tokens and session.model) or usage.model or session.model
                 await tx.put(replace(session, spend=session.spend + spend, model=model))
 
     async def troubled(self, trouble: Trouble) -> None:

@@ -27,18 +27,26 @@ from stoneforge.smithy.providers.session import (
     ToolReply,
     TurnEnded,
     Usage,
+    clean_up_after,
     start_session,
 )
 from stoneforge.smithy.roles import Agent
 from stoneforge.smithy.sessions import endings, permissions
 from stoneforge.smithy.sessions.endings import Ending, Trouble
-from stoneforge.smithy.sessions.launch import Launch, Toolbox, executable_grants, plan_launch
+from stoneforge.smithy.sessions.launch import (
+    Launch,
+    Toolbox,
+    executable_grants,
+    foreseen_failure,
+    plan_launch,
+)
 from stoneforge.smithy.sessions.ledger import Ledger
 from stoneforge.smithy.sessions.transcript import Said, TranscriptWriter, transcript_path
 from stoneforge.smithy.switches import PauseKind
 from stoneforge.smithy.trust.asking import missing
 from stoneforge.smithy.trust.consent import settings_grants
 from stoneforge.smithy.worktrees import lifecycle
+from stoneforge.smithy.worktrees.checkouts import path_of
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +66,9 @@ async def wind_up(smithy: Smithy, job: Job, ending: Ending, session: Session | N
     finally:
         await (session.close() if session else end_tree(job.claim.token))
     if job.duty is Duty.WORK and not job.directory:
+        workspace = smithy.workspace
+        if session is None:
+            await clean_up_after(str(path_of(workspace, job.id)), str(workspace.git_common_dir))
         try:
             await lifecycle.save(smithy, job)
             fault = await moved_target(smithy, job)
@@ -173,6 +184,8 @@ class Run:
         task = await smithy.quarry.get(job.id, Task) if job.duty is Duty.WORK else None
         cwd, env = Path(job.directory or smithy.workspace.checkout or smithy.workspace.root), {}
         if task and not job.directory:
+            if failed := await foreseen_failure(smithy, job, self._agent, task):
+                return endings.after(failed, job, time.time())
             prepared = await lifecycle.prepare(smithy, job)
             cwd, env = prepared.path, prepared.env
         launch = await plan_launch(smithy, self._toolbox, job, self._agent, task, cwd, env)
@@ -182,6 +195,8 @@ class Run:
         if grants and (lacking := await missing(smithy, job.id, grants)):
             names = ", ".join(grant.what for grant in lacking)
             return endings.on_hold(HoldKind.TRUST, f"Not trusted as it now reads: {names}")
+        if launch.spec.model:
+            await self._ledger.asked_for(launch.spec.model)
         return launch
 
     def _deadline(self, limits: DispatchConfig) -> tuple[float, Ending]:
