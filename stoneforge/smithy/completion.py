@@ -13,11 +13,11 @@ WITH RECURSIVE up(id) AS (SELECT value FROM json_each(?) UNION
     SELECT blocker FROM up JOIN edges ON blocked = up.id WHERE edges.type = 'parent-child')
 SELECT id FROM up CROSS JOIN elements USING (id) WHERE type IN ('plan', 'workflow')
 """
-_ALL_CLOSED = """
+_UNDER = """
 WITH RECURSIVE down(id) AS (SELECT ? UNION
     SELECT blocked FROM down JOIN edges ON blocker = down.id WHERE edges.type = 'parent-child')
-SELECT min(status = 'closed') FROM down CROSS JOIN elements USING (id)
-WHERE type = 'task' AND NOT deleted
+SELECT count(*), json_group_array(id) FILTER (WHERE status != 'closed')
+FROM down CROSS JOIN elements USING (id) WHERE type = 'task' AND NOT deleted
 """
 
 
@@ -27,31 +27,30 @@ async def follow(quarry: Quarry, changes: Sequence[Change]) -> bool:
     A change to a plan itself does not count, so that the human can activate it to add more.
     """
     tasks = [change for change in changes if change.type == "task" and not change.edge]
-    moved = {change.id for change in tasks if not change.local or "status" in change.fields}
+    here = {change.id for change in tasks if "status" in change.fields}
+    moved = here | {change.id for change in tasks if not change.local}
     moved |= {change.other for change in changes if change.other and not change.created}
-    reopened = await _above(quarry, {change.id for change in tasks if "closedAt" in change.fields})
+    above = [id for (id,) in await quarry.query(_ABOVE, (json.dumps([*moved]),))] if moved else []
     written = False
-    for id, each in (await quarry.get_many(await _above(quarry, moved))).items() if moved else ():
+    for id, each in (await quarry.get_many(above)).items() if above else ():
         if isinstance(each, Workflow):
             written |= bool(await workflows.advance(quarry, id))
-        elif await _due(quarry, id, id in reopened):
+        elif await _due(quarry, id, here):
             async with quarry.write() as batch:
-                if status := await _due(quarry, id, id in reopened):
+                if status := await _due(quarry, id, here):
                     await batch.update(id, status=status)
             written = True
     return written
 
 
-async def _above(quarry: Quarry, ids: Set[str]) -> set[str]:
-    return {id for (id,) in await quarry.query(_ABOVE, (json.dumps([*ids]),))} if ids else set()
-
-
-async def _due(quarry: Quarry, id: str, may_reopen: bool) -> PlanStatus | None:
+async def _due(quarry: Quarry, id: str, moved_here: Set[str]) -> PlanStatus | None:
     """Subtasks count, and so does a task in review or in the backlog."""
     plan = await quarry.find(id, Plan)
     if plan is None or plan.status not in (PlanStatus.ACTIVE, PlanStatus.COMPLETED):
         return None
-    [(all_closed,)] = await quarry.query(_ALL_CLOSED, (id,))
+    [(total, listed)] = await quarry.query(_UNDER, (id,))
+    unfinished = set(json.loads(listed))
     if plan.status is PlanStatus.ACTIVE:
-        return PlanStatus.COMPLETED if all_closed else None
-    return PlanStatus.ACTIVE if may_reopen and all_closed == 0 else None
+        return PlanStatus.COMPLETED if total and not unfinished else None
+    # Only for what was reopened here, since activating a plan accepts its open tasks.
+    return PlanStatus.ACTIVE if unfinished and unfinished <= moved_here else None

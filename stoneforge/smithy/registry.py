@@ -111,9 +111,8 @@ def steward_grants(agent: Agent) -> list[Grant]:
     if not when or agent.agent_role is not AgentRole.STEWARD:
         return []
     landing = f"; lands on {agent.target_branch}" if agent.target_branch else ""
-    value = (
-        f"{', '.join(when)} ({agent.steward_focus or 'custom'}{landing})\n{agent.playbook or ''}"
-    )
+    focus = agent.steward_focus or StewardFocus.CUSTOM
+    value = f"{'; '.join(when)} ({focus}{landing})\n{agent.playbook or ''}"
     return [Grant(what=f"steward {agent.name} starts on", value=value.strip())]
 
 

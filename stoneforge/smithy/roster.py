@@ -1,5 +1,7 @@
 """What each agent is doing now, and taking one off the team without harm to its work."""
 
+import asyncio
+import contextlib
 import time
 from collections import defaultdict
 from enum import StrEnum
@@ -7,6 +9,7 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from stoneforge.core.elements import Entity, Task, TaskStatus
+from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy import jobs, registry
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.assignments import orchestration
@@ -15,6 +18,8 @@ from stoneforge.smithy.loop.intake import take_in
 from stoneforge.smithy.loop.leadership import current_leader
 from stoneforge.smithy.roles import Agent, AgentRole
 from stoneforge.smithy.sessions.transcript import SessionRecord, latest_activity, transcript_path
+
+LEADER_START_SECONDS = 10
 
 
 class AgentState(StrEnum):
@@ -92,6 +97,24 @@ async def current_jobs(smithy: Smithy) -> dict[str, Job]:
     ]
     own.sort(key=lambda job: (job.claim is not None, job.hold is not None))
     return {job.agent: job for job in own if job.agent}
+
+
+async def latest_session(smithy: Smithy, agent: Agent) -> str:
+    """The agent's running session, or the one that is about to start, or else its last."""
+    await take_in(smithy)
+    patience = time.monotonic() + LEADER_START_SECONDS  # One may just have been detached.
+    with smithy.subscribe() as changed:
+        while (job := (await current_jobs(smithy)).get(agent.id)) and not agent.disabled:
+            led, left = await current_leader(smithy) is not None, patience - time.monotonic()
+            if job.hold or (job.claim and led) or (left <= 0 and not led):
+                break
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), None if led else left)
+            changed.clear()
+    for session in reversed(await smithy.records.all(SessionRecord)):
+        if session.agent == agent.id:
+            return session.id
+    raise StoneforgeError("NOT_FOUND", f"{agent.name} has had no session yet.")
 
 
 def _state(smithy: Smithy, agent: Agent, job: Job | None, led: bool) -> tuple[AgentState, str]:

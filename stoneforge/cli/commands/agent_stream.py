@@ -13,11 +13,20 @@ def command(id: str) -> None:
     ID is an agent, a task or a session. With --json each entry is one line of JSON.
     """
     from stoneforge.cli.streaming import stream
+    from stoneforge.core.errors import StoneforgeError
     from stoneforge.operations.team.session import find_session
+    from stoneforge.smithy.registry import find_agent
+    from stoneforge.smithy.roster import latest_session
 
     async def work(ctx: Context) -> None:
         ctx.require_human("read transcripts")
         smithy = await ctx.smithy()
-        await stream(smithy, (await find_session(smithy, id)).id, as_json=current_flags().json)
+        try:
+            agent = await find_agent(ctx.quarry, id)
+        except StoneforgeError:
+            session = (await find_session(smithy, id)).id
+        else:
+            session = await latest_session(smithy, agent)
+        await stream(smithy, session, as_json=current_flags().json)
 
     run_with_context(work)

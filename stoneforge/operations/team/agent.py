@@ -190,6 +190,10 @@ def _require_coherent(profile: Profile) -> None:
         fault = "Say what the steward is to do, with --playbook TEXT or --focus."
     elif focus is StewardFocus.MERGE and profile.triggers:
         fault = "A merge steward needs no trigger: name it in merge.reviewer."
+    elif focus is StewardFocus.RECOVERY and any(
+        each.event != "task_exhausted" for each in profile.triggers
+    ):
+        fault = "A recovery steward starts only on task_exhausted, to which you may add 'if ...'."
     else:
         return
     raise StoneforgeError("INVALID_INPUT", fault)

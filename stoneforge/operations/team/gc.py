@@ -9,6 +9,7 @@ from stoneforge.operations.fields import DryRun, about
 from stoneforge.operations.table import Params, operation
 from stoneforge.smithy.pruning.sweep import AGE_DAYS, HISTORY_DAYS, Swept, sweep
 
+LISTED = 20
 Days = Annotated[int, Meta(ge=0, le=10_000)]
 
 
@@ -28,13 +29,18 @@ def _readable(swept: Swept) -> str:
         size = f" ({each.bytes / 1e6:,.1f} MB)" if each.bytes >= 50_000 else ""
         lines.append(f"  {each.what}: {each.count:,}{size}")
     if swept.kept:
-        lines += ["Kept, as it may not have landed:", *(f"  {each}" for each in swept.kept)]
+        lines += [
+            "Kept, as it may not have landed:",
+            *(f"  {each}" for each in swept.kept[:LISTED]),
+        ]
+    if more := swept.kept[LISTED:]:
+        lines.append(f"  and {len(more):,} more, which --json lists")
     return "\n".join(lines)
 
 
 @operation("gc", flags={"dry_run": "-n"}, say=_readable)
 async def gc(ctx: Context, params: Collect) -> Swept:
-    """Remove old transcripts, logs, views and copies of landed work. Other work is never touched."""
+    """Remove old transcripts, logs, views and copies of landed work, and no other work."""
     return await sweep(
         await ctx.smithy(), age_days=params.age, history_days=params.history, dry_run=params.dry_run
     )

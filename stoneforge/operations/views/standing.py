@@ -57,7 +57,9 @@ def activity_choices(activity: Activity) -> list[Choice]:
         found.append(choice(f"{verb} the session", "show", name=id, kind="session"))
     if activity.duty is Duty.WORK:
         found.append(open_choice(id))
-    if stage is Stage.WORKING:
+    if activity.duty is Duty.STEP:
+        found.append(choice("Cancel the workflow", "workflow.cancel", id=id))
+    elif stage is Stage.WORKING:
         found.append(choice("Stop the agent", "session.stop", id=id))
     return found
 

@@ -25,7 +25,6 @@ _ENDINGS = {
     ("workflow", "completed"): BuiltIn.WORKFLOW_COMPLETED,
     ("workflow", "failed"): BuiltIn.WORKFLOW_FAILED,
 }
-_END_STAMPS = {"closedAt", "completedAt", "finishedAt"}
 
 
 def cause_of(event: BuiltIn, subject: Task | Plan | Workflow, job: Job | None = None) -> Cause:
@@ -90,7 +89,7 @@ async def follow(
     stewards = {id for id, agent in agents.items() if agent.agent_role is AgentRole.STEWARD}
     local = [change for change in changes if change.local and not change.edge]
     made = {c.id for c in local if c.created and c.type == "task" and c.actor not in stewards}
-    ended = {c.id for c in local if _END_STAMPS.intersection(c.fields)}
+    ended = {c.id for c in local if "status" in c.fields}
     ids = dict.fromkeys(change.id for change in local if change.id in made or change.id in ended)
     jobs, causes = await tx.many(Job, ended), []
     for id, element in (await smithy.quarry.get_many(ids)).items():
@@ -101,15 +100,14 @@ async def follow(
         if id in ended and (event := _ENDINGS.get((element.type, element.status))):
             job = jobs.get(id)
             causes.append(cause_of(event, element, job))
-            if job and job.outcome is Outcome.LANDED and _closed_by_landing(element, job):
+            if job and isinstance(element, Task) and _closed_by_landing(element, job):
                 causes.append(cause_of(BuiltIn.TASK_LANDED, element, job))
     await publish(tx, listening, causes)
 
 
-def _closed_by_landing(task: Element, job: Job) -> bool:
+def _closed_by_landing(task: Task, job: Job) -> bool:
     """And not reopened since, and closed again by hand."""
-    reason = getattr(task, "close_reason", None)
-    return job.close_reason in (None, reason)
+    return job.outcome is Outcome.LANDED and job.close_reason in (None, task.close_reason)
 
 
 async def publish(tx: Transaction, stewards: Iterable[Agent], causes: list[Cause]) -> list[Agent]:

@@ -34,7 +34,9 @@ class BuiltIn(StrEnum):
 def parse_trigger(text: str) -> Trigger:
     """From a cron schedule, `EVENT`, or `EVENT if CONDITION`."""
     text = text.strip()
-    if re.match(r"[\d*@]", text):
+    if f"@{text.lower()}" in _SHORTHANDS:
+        trigger = Trigger(type="cron", schedule=f"@{text.lower()}")
+    elif re.match(r"[\d*@]", text):
         trigger = Trigger(type="cron", schedule=" ".join(text.split()))
     else:
         event, *rest = re.split(r"\s+if\s+", text, maxsplit=1, flags=re.IGNORECASE)
@@ -61,7 +63,7 @@ def event_name(text: str) -> str:
         raise StoneforgeError(
             "INVALID_INPUT",
             f"{text[:100]!r} is no event. Use one of {', '.join(BuiltIn)}; "
-            "or a word of your own, for `sf steward emit`.",
+            "a word of your own, for `sf steward emit`; or a schedule such as '0 9 * * 1-5'.",
         )
     return name
 

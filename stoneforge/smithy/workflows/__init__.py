@@ -1,1 +1,1 @@
-"""Workflows at run time. A step runs only if this clone started the workflow and trusts the code."""
+"""Workflows at run time. A step runs only in the clone that started it, once trusted."""

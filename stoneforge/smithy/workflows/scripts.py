@@ -67,7 +67,7 @@ def _shell(text: str, values: Values) -> str:
         if part["literal"] and document != filled(part["document"], ""):
             raise StoneforgeError(
                 "INVALID_INPUT",
-                f"A variable cannot be filled in under a quoted <<'{part['end']}'. Drop the quotes.",
+                f"No variable is filled in under a quoted <<'{part['end']}'. Drop the quotes.",
             )
         return f"<{_shell(part['intro'][1:], values)}{document}"
 
