@@ -53,12 +53,13 @@ async def test_a_disabled_agents_task_waits_visibly_until_it_is_enabled(team):
     id = await team.add("Mine", assignee=await register(team, "solo"))
     await team.call("agent.disable", id="solo")
     async with team.running():
-        assert (await team.needs("held")).why == "Agent solo is disabled"
+        item = await team.needs("held")
+        assert item.why == "Agent solo is disabled" and "sf agent enable solo" in item.todo
         with pytest.raises(StoneforgeError, match="sf agent enable solo"):
             await team.call("agent.start", id="solo", taskId=id)
         assert not team.launches(id)
 
-        await team.call("agent.enable", id="solo")
+        await team.choose(item)
         await team.landed(id)
 
 

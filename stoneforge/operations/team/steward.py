@@ -1,6 +1,7 @@
 """Stewards' rounds, and the events that start them."""
 
 import time
+from datetime import datetime
 from typing import Annotated, Any
 
 from stoneforge.core.errors import StoneforgeError
@@ -12,8 +13,8 @@ from stoneforge.operations.table import Params, Result, operation, to_json
 from stoneforge.smithy import registry
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.jobs import ACTIVE, Job
-from stoneforge.smithy.loop.decide import clock
 from stoneforge.smithy.loop.intake import take_in
+from stoneforge.smithy.loop.leadership import current_leader
 from stoneforge.smithy.roles import Agent, AgentRole, StewardFocus
 from stoneforge.smithy.stewards import events, recovery, rounds, triggers, watches
 from stoneforge.smithy.stewards.watches import Cause
@@ -40,7 +41,9 @@ class Steward(Result, frozen=True):
         "name": "name",
         "focus": "focus",
         "triggers": lambda each: "; ".join(each.triggers),
-        "next": lambda each: each.next_at and clock(each.next_at),
+        "next": lambda each: (
+            each.next_at and f"{datetime.fromtimestamp(each.next_at):%a %d %b %H:%M}"
+        ),
         "round": "round",
         "pending": lambda each: each.pending or None,
         "state": "state",
@@ -66,7 +69,8 @@ async def _described(smithy: Smithy, agent: Agent) -> Steward:
     elif agent.steward_focus is StewardFocus.MERGE:
         state = "Reviews changes, if merge.reviewer names it"
     elif armed:
-        state = watch.obstacle or "Ready"
+        led = await current_leader(smithy)
+        state = watch.obstacle or ("Ready" if led else "No loop is running: sf daemon start")
     else:
         untrusted = "Needs `sf trust`" if registry.steward_grants(agent) else "Runs only by hand"
         state = watches.fault_of(agent) or untrusted

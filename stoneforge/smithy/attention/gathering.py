@@ -196,7 +196,7 @@ def _waits(seen: Observation, decision: Decision) -> Iterator[Item]:
             todo = f"Pull, or start it regardless: sf task delegate {id} --force"
             choice = _choice("Start it regardless", "task.delegate", id=id, force=True)
         elif wait.cause is Cause.AGENT:
-            todo, choice = f"sf agent enable NAME, or sf task assign {id} --unassign", None
+            todo, choice = _for_disabled_agent(seen, id)
         else:
             continue
         yield Item(
@@ -208,6 +208,14 @@ def _waits(seen: Observation, decision: Decision) -> Iterator[Item]:
             task=id if id in seen.tasks else None,
             choices=(choice,) if choice else (),
         )
+
+
+def _for_disabled_agent(seen: Observation, id: str) -> tuple[str, Choice | None]:
+    task = seen.tasks.get(id)
+    agent = seen.state.agents.get((task.assignee or "") if task else id)
+    ways = [agent and f"sf agent enable {agent.name}", task and f"sf task assign {id} --unassign"]
+    choice = _choice(f"Enable {agent.name}", "agent.enable", id=agent.id) if agent else None
+    return ", or ".join(filter(None, ways)) or f"sf session stop {id}", choice
 
 
 async def _arrivals(smithy: Smithy) -> list[Item]:
