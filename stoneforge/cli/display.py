@@ -65,7 +65,7 @@ class Lines:
         ):
             return
         detail = _first_line(row.detail)
-        if row.stage is Stage.WORKING:
+        if row.stage is Stage.WORKING and row.provider:  # A workflow's step has none.
             detail = f"{row.agent or 'agent'}, {row.provider}, attempt {row.failures + 1}"
         if self._shown.get(row.id) != detail and (row.stage is not Stage.QUEUED or row.queue_stage):
             self._shown[row.id] = detail

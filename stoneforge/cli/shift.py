@@ -23,7 +23,7 @@ from stoneforge.quarry.setup import initialize
 from stoneforge.smithy import acceptance, spending, switches
 from stoneforge.smithy.acceptance import Acceptance
 from stoneforge.smithy.api import Smithy
-from stoneforge.smithy.attention.items import Item
+from stoneforge.smithy.attention.items import Item, Kind
 from stoneforge.smithy.jobs import ACTIVE, Duty, Job, Outcome, Spend
 from stoneforge.smithy.loop.intake import take_in
 from stoneforge.smithy.loop.leadership import current_leader
@@ -107,7 +107,8 @@ async def run_until_done(ctx: Context, only: str | None = None) -> int:
         )
         tell(goes_on or "Stopped. All work is kept; `sf run` resumes it.")
         return 130
-    return 1 if result.waiting else 0
+    failed_step = not only and any(item.kind is Kind.WORKFLOW for item in result.needs_you)
+    return 1 if result.waiting or failed_step else 0
 
 
 async def _accepted(smithy: Smithy) -> set[str]:

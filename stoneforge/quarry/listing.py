@@ -74,6 +74,8 @@ _READY_BODY = f"""CAST({_OPENED} || ',"effectivePriority":' || effective
 _BLOCKED_BODY = f"""CAST({_OPENED} || ',' || substr((
     SELECT json_object('blockedBy', e.blocker, 'blockReason', CASE
         WHEN e.type = 'blocks' THEN 'Waits for ' || e.blocker
+        WHEN json_extract(e.body, '$.metadata.externalSystem') = 'workflow-steps'
+            THEN 'Waits for step ' || json_extract(e.body, '$.metadata.externalId')
         WHEN e.type = 'awaits' THEN 'Waits at a gate ('
             || coalesce(json_extract(e.body, '$.metadata.gateType'), 'unreadable') || ')'
         WHEN b.type IN ('plan', 'workflow') THEN 'Its ' || b.type || ' ' || b.id || ' is blocked'

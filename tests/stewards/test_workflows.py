@@ -73,6 +73,9 @@ async def test_it_resumes_at_the_failed_step_and_repeats_nothing(team):
     status, [item] = await finish(team, id)
     assert status == "failed" and log(team) == ["prepare", "build", "built"]
     assert "Step deploy exited with 1" in item.why and "key: No such file" in item.why
+    assert [row.detail for row in (await overview(team.smithy)).waiting] == [
+        "Waits for step deploy"
+    ]
     assert "No such file" not in (team.repo / ".stoneforge/sync/elements.jsonl").read_text()
 
     (team.scratch / "key").touch()
@@ -91,6 +94,14 @@ async def test_a_step_is_stopped_at_its_limit_and_can_be_skipped(team):
 
     assert await finish(team, id, "resume", skip=True) == ("completed", ())
     assert log(team) == ["go"]
+
+
+async def test_a_run_lasts_until_the_last_step_and_fails_with_it(team):
+    await workflow(team, task("build", "echo b > b.txt"), shell("ship", "echo No key; exit 2"))
+
+    done = await team.sf("run", "--yes")
+
+    assert done.returncode == 1 and "Step ship exited with 2" in done.stdout
 
 
 async def test_resume_retries_a_task_that_ran_out_of_attempts(team):

@@ -80,6 +80,8 @@ class Shown(Result, frozen=True):
 
 def _shown(shown: Shown) -> str:
     lines = [title(shown.workflow), f"{shown.workflow.status} workflow, {shown.progress}", ""]
+    if why := shown.workflow.failure_reason:
+        lines.insert(2, one_line(why))
     lines += [f"  {t.id:11}  {status_word(t):11}  {one_line(t.title)}" for t in shown.tasks]
     lines += [
         f"  {step.id:11}  {step.status:11}  {one_line(step.title)} ({step.runtime})"
