@@ -113,8 +113,10 @@ async def run_until_done(ctx: Context, only: str | None = None) -> int:
 
 async def _accepted(smithy: Smithy) -> set[str]:
     jobs = await smithy.records.all(Job, ACTIVE)
-    accepted = await smithy.records.all(Acceptance)
-    return {job.id for job in jobs if job.duty is Duty.WORK} | {each.id for each in accepted}
+    return {
+        *(job.id for job in jobs if job.duty is Duty.WORK),
+        *await smithy.records.ids(Acceptance),
+    }
 
 
 async def _result(smithy: Smithy, watched: set[str], *, interrupted: bool) -> RunResult:

@@ -75,6 +75,10 @@ class Reader:
         clause = "AND scope = ? " * len(scoped) + "ORDER BY rowid DESC LIMIT ?"
         return (await self._select(kind, clause, *scoped, last))[::-1]
 
+    async def ids(self, kind: type[Record]) -> list[str]:
+        sql = "SELECT id FROM records WHERE kind = ?"
+        return [id for (id,) in await self._db.execute_fetchall(sql, (kind.__name__,))]
+
     async def count(self, kind: type[Record]) -> int:
         sql = "SELECT count(*) FROM records WHERE kind = ?"
         [(count,)] = await self._db.execute_fetchall(sql, (kind.__name__,))

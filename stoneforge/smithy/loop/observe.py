@@ -157,10 +157,10 @@ class _Reader:
     ) -> AsyncIterator[list[tuple[Task, Acceptance]]]:
         """In order of urgency, `step` at a time."""
         records, quarry = self._smithy.records, self._smithy.quarry
-        some = await records.all(Acceptance, last=PAGE)
         # With few acceptances look them up; with many, walk the ready list from its top.
-        ids = [each.id for each in some if each.id not in begun] if len(some) < PAGE else None
-        offset = 0
+        count, ids, offset = await records.count(Acceptance), None, 0
+        if count < PAGE or count < (await quarry.counts()).ready // 4:
+            ids = [id for id in await records.ids(Acceptance) if id not in begun]
         while ids is None or ids:
             limit = min(step + len(begun) + offset, 10 * PAGE)
             page = await quarry.ready(ids=ids, include_ephemeral=True, limit=limit, offset=offset)
