@@ -1,10 +1,10 @@
 """Asking at a terminal for trust, and for leave to accept tasks."""
 
 import asyncio
-import contextlib
 import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 
 import click
 
@@ -28,20 +28,23 @@ def tell(text: str) -> None:
     click.echo(clean(text), err=True)
 
 
+_reading: list[Future[bytes]] = []
+"""The read that is under way. If its prompt is withdrawn, it serves the next."""
+
+
 async def read_line(prompt: str) -> str:
     """On a thread that nobody waits for, so that Ctrl-C ends us while it is still reading."""
-    loop = asyncio.get_running_loop()
-    answer: asyncio.Queue[bytes] = asyncio.Queue()
 
-    def read() -> None:
+    def read(answer: Future[bytes]) -> None:
         with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stream:
-            line = stream.readline()
-        with contextlib.suppress(RuntimeError):
-            loop.call_soon_threadsafe(answer.put_nowait, line)
+            answer.set_result(stream.readline())
 
+    if not _reading or _reading[0].done():
+        _reading[:] = [Future()]
+        _reading[0].set_running_or_notify_cancel()  # From here it cannot be cancelled.
+        threading.Thread(target=read, args=_reading[:], daemon=True).start()
     click.echo(prompt, err=True, nl=False)
-    threading.Thread(target=read, daemon=True).start()
-    if not (line := await answer.get()):
+    if not (line := await asyncio.wrap_future(_reading[0])):
         raise click.Abort
     return line.decode(errors="replace").strip()
 

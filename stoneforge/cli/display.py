@@ -100,10 +100,13 @@ class Table(Lines):
         """The table has it."""
 
     def _print(self, text: str, style: str) -> None:
-        self._live.console.print(text, style=style, markup=False, highlight=False, emoji=False)
+        from rich.text import Text
+
+        self._live.console.print(Text(text, style), soft_wrap=True)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
+        self._live.update("")  # Or, on starting again, it erases as many lines as it last drew.
         self._live.stop()
         try:
             yield

@@ -3,7 +3,11 @@
 import asyncio
 import contextlib
 import signal
+import textwrap
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from stoneforge.cli.consenting import can_ask, read_line, tell
 from stoneforge.cli.display import Lines, Table
@@ -16,6 +20,9 @@ from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.attention.items import Item, Kind
 from stoneforge.smithy.landing.status import reconsider
 from stoneforge.smithy.overview import Overview, landed, overview
+from stoneforge.smithy.sessions.permissions import Permission
+
+T = TypeVar("T")
 
 FRAME_SECONDS = 0.1
 
@@ -39,7 +46,7 @@ def _stop_on_signals() -> Iterator[asyncio.Event]:
 
 
 @contextlib.asynccontextmanager
-async def _task(work: Awaitable[None]) -> AsyncIterator[asyncio.Future[None]]:
+async def _task(work: Awaitable[T]) -> AsyncIterator[asyncio.Future[T]]:
     task = asyncio.ensure_future(work)
     try:
         yield task
@@ -83,11 +90,14 @@ async def follow(
             if len(news) == len(now.landed) > 0:  # There may be more than an overview lists.
                 news = [row for row in await landed(smithy, 500, since) if row.id not in announced]
             announced.update(row.id for row in news)
-            screen.show(now, news[::-1])
-            asked = next((item for item in now.needs_you if item.kind is Kind.PERMISSION), None)
-            if asked and isinstance(screen, Table) and can_ask():
+            can_answer = isinstance(screen, Table) and can_ask()
+            asked = [item for item in now.needs_you if item.kind is Kind.PERMISSION and can_answer]
+            # What needs the human at the end is in the closing report.
+            listed = () if finished(now) else (item for item in now.needs_you if item not in asked)
+            screen.show(replace(now, needs_you=tuple(listed)), news[::-1])
+            if asked:
                 with screen.paused():
-                    await put_to_human(ctx, asked)
+                    await put_to_human(ctx, asked[0])
                 continue
             # Twice running, since one look is not taken at one instant.
             if finished(now) and was_finished:
@@ -101,8 +111,29 @@ async def follow(
 
 
 async def put_to_human(ctx: Context, item: Item) -> None:
-    if item.detail:
-        tell(item.detail[:2000])
+    """Ask about a permission request, until it is answered here or elsewhere."""
+    smithy = await ctx.smithy()
+
+    async def answered_elsewhere() -> None:
+        with smithy.subscribe() as changed:
+            while (asked := await smithy.records.get(Permission, item.id)) and not asked.verdict:
+                await changed.wait()
+                changed.clear()
+        tell("Answered elsewhere.")
+
+    async with _task(_choose(item)) as choosing, _task(answered_elsewhere()) as waiting:
+        await asyncio.wait([choosing, waiting], return_when=asyncio.FIRST_COMPLETED)
+    if not choosing.cancelled():
+        try:
+            await invoke(ctx, *choosing.result())
+        except StoneforgeError as error:
+            tell(str(error))
+
+
+async def _choose(item: Item) -> tuple[str, dict[str, str | bool]]:
+    tell(f"\n{' '.join(filter(None, (item.task, item.title)))}\n{item.why}")
+    if item.detail and item.detail not in item.why:
+        tell(textwrap.indent(item.detail, "    "))
     for number, choice in enumerate(item.choices, 1):
         tell(f"  {number}. {choice.title}")
     numbers = [str(number + 1) for number in range(len(item.choices))]
@@ -110,7 +141,4 @@ async def put_to_human(ctx: Context, item: Item) -> None:
         pass
     choice = item.choices[int(answer) - 1]
     typed = {choice.ask: await read_line(f"{choice.ask.title()}: ")} if choice.ask else {}
-    try:
-        await invoke(ctx, choice.operation, choice.params | typed)
-    except StoneforgeError as error:
-        tell(str(error))  # It was answered elsewhere meanwhile.
+    return choice.operation, choice.params | typed

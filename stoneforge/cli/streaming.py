@@ -86,8 +86,9 @@ async def _until_answered(ctx: Context, agent: str, *, silent: bool) -> bool:
                 for item in now.needs_you:
                     if item.kind is Kind.PERMISSION and item.id not in shown:
                         shown.add(item.id)
-                        tell("\n".join(item_lines(item)))
                         if can_ask():
                             await put_to_human(ctx, item)
+                        else:
+                            tell("\n".join(item_lines(item)))
                 await changed.wait()
     return True

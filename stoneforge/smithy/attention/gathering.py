@@ -118,7 +118,7 @@ def _permission(seen: Observation, asked: Permission) -> Item:
         id=asked.id,
         kind=Kind.PERMISSION,
         title=name_of(seen, asked.job),
-        why=f"The agent asks to use {asked.tool}: {asked.summary}",
+        why=f"The agent asks to {asked.summary[:1].lower()}{asked.summary[1:]}",
         todo=f"sf permission allow {asked.id} [--always], or sf permission deny {asked.id}",
         task=asked.job if asked.job in seen.tasks else None,
         detail=asked.detail,
