@@ -1,0 +1,34 @@
+import { Uri, type WebviewPanel } from "vscode";
+
+export const PANEL_OPTIONS = { retainContextWhenHidden: true, enableFindWidget: true };
+
+/** Load one of our bundles into a panel that can reach nothing else. */
+export function loadPage(panel: WebviewPanel, extension: Uri, name: string, state = ""): void {
+  const { webview } = panel;
+  const folder = Uri.joinPath(extension, "dist", "webview");
+  const file = (ending: string) => webview.asWebviewUri(Uri.joinPath(folder, name + ending));
+  const nonce = crypto.randomUUID();
+  const policy = [
+    "default-src 'none'",
+    `style-src ${webview.cspSource}`,
+    `font-src ${webview.cspSource}`,
+    `script-src 'nonce-${nonce}'`,
+    "base-uri 'none'",
+    "form-action 'none'",
+  ].join("; ");
+  panel.iconPath = Uri.joinPath(extension, "media", "tab.svg");
+  webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [folder] };
+  webview.html = `<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="stylesheet" href="${file(".css")}">
+</head>
+<body data-state="${encodeURIComponent(state)}">
+<div id="root"></div>
+<script nonce="${nonce}" src="${file(".js")}"></script>
+</body>
+</html>`;
+}
