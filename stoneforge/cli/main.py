@@ -4,6 +4,7 @@ Nothing is imported up here, so that `main` can hold the garbage collector off w
 """
 
 import gc
+import io
 import os
 import sys
 
@@ -53,6 +54,8 @@ def main() -> None:
 
     gc.freeze()
     gc.enable()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot take every character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if "_SF_COMPLETE" in os.environ:
         root_command().main(prog_name="sf")
     code = run(sys.argv[1:])

@@ -27,6 +27,7 @@ TIME_FIELDS = (
     *("completedAt", "cancelledAt", "startedAt", "finishedAt"),
 )
 _CHOICE_FIELDS = ("status", "taskType", "contentType", "category", "entityType", "channelType")
+_COUNTS = ("priority", "complexity", "version")
 _CODES = {
     "status": "INVALID_STATUS",
     "contentType": "INVALID_CONTENT_TYPE",
@@ -60,7 +61,9 @@ def decode_element(body: bytes | msgspec.Raw, kind: type[E] = Element) -> E:  # 
         return cast(E, decoder(KnownElement if kind is Element else kind)(body))
     except msgspec.ValidationError:
         record = msgspec.json.decode(body)
-        return cast(E, to_element(record)) if kind is Element else _convert(record, kind, "task")
+        if kind is Element:
+            return cast(E, to_element(record))
+        return _convert(record, kind, record["type"])
 
 
 def to_element(record: Record) -> Element:
@@ -78,7 +81,7 @@ def _convert(record: Record, kind: type[S], tag: str | None) -> S:
     known = {"type", *kind.__struct_encode_fields__}
     # msgspec cannot name a field with a quote, backslash or control character. The record keeps it.
     record = {k: v for k, v in record.items() if k in known or not re.search(r'["\\\x00-\x1f]', k)}
-    unknown = tuple(key for key in record if key not in known)
+    unknown = tuple((key, isinstance(record[key], str)) for key in record if key not in known)
     if unknown or kind is Element:
         kind = _widened(kind, tag, unknown)
     try:
@@ -88,10 +91,11 @@ def _convert(record: Record, kind: type[S], tag: str | None) -> S:
 
 
 @lru_cache(maxsize=256)
-def _widened(kind: type[S], tag: str | None, unknown: tuple[str, ...]) -> type[S]:
+def _widened(kind: type[S], tag: str | None, unknown: tuple[tuple[str, bool], ...]) -> type[S]:
     # A field keeps its own name where it can, so that `status` or `title` reads as on known types.
     names = {
-        key if key in ("status", "title") else f"unknown_{n}": key for n, key in enumerate(unknown)
+        key if is_text and key in ("status", "title") else f"unknown_{n}": key
+        for n, (key, is_text) in enumerate(unknown)
     }
     fields = [(name, Any, msgspec.field(name=key)) for name, key in names.items()]
     widened = msgspec.defstruct(kind.__name__, fields, bases=(kind,), tag=tag, kw_only=True)
@@ -127,14 +131,14 @@ def tidy(record: Record, read_time: Callable[[str], str]) -> Record:
         value = record.get(key)
         if value is None and key in ("tags", "metadata"):
             record.pop(key, None)
+        elif key in _COUNTS and re.fullmatch(r"\s*[0-9]{1,9}(\.0)?\s*", str(value)):
+            record[key] = int(float(str(value)))
         elif not isinstance(value, str):
             continue
         elif key in TIME_FIELDS:
             record[key] = read_time(value) if value.strip() else None
         elif key in _CHOICE_FIELDS:
             record[key] = re.sub("[ _-]", "_" if key == "status" else "-", value.strip().lower())
-        elif key in ("priority", "complexity") and re.fullmatch(r"\s*[1-5]\s*", value):
-            record[key] = int(value)
     return record
 
 

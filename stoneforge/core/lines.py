@@ -162,7 +162,9 @@ def parse_loosely(raw: bytes) -> Line:
     except msgspec.ValidationError as error:
         raise _bad(f"A value is not valid: {error}.") from None
     except msgspec.DecodeError as error:
-        raise _bad(f"Not a whole line of JSON ({error}).") from None
+        if b"}\r{" in raw:
+            raise _bad("The lines end in CR alone. Save the file with LF or CRLF.") from None
+        raise _bad(f"Not a whole line of JSON ({error}). Each line is one object.") from None
     except ValueError as error:
         raise _bad(f"A date is not valid: {error}.") from None
 

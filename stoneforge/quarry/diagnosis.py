@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from stoneforge.core.edges import EdgeType
-from stoneforge.core.elements import Element
+from stoneforge.core.elements import ELEMENT_TYPES, Element
 from stoneforge.quarry import lookup
 from stoneforge.quarry.editing import Editor
 from stoneforge.storage import layout
@@ -86,6 +86,11 @@ def _local_checks(store: Store) -> Iterator[Check]:
     if unknown := sorted(set(_column(db, "SELECT DISTINCT type FROM edges")) - set(EdgeType)):
         yield Check(
             "edges", "warning", f"Dependency types that block nothing here: {_some(unknown)}."
+        )
+    types = _column(db, "SELECT DISTINCT type FROM elements WHERE deleted = 0")
+    if unknown := sorted(set(types) - set(ELEMENT_TYPES)):
+        yield Check(
+            "types", "warning", f"Element types that are kept but not used: {_some(unknown)}."
         )
     if names := _column(db, _SAME_NAMES):
         yield Check("names", "warning", f"Entities share a name; use their ids: {_some(names)}.")

@@ -91,9 +91,7 @@ def elements(db: Database, kind: type[E], filters: Filters) -> Page[E]:
         where.append("deleted = 0")
     if kind is not Element:
         where.append(f"type = '{type_name(kind)}'")
-    query = _Query(
-        _source(filters, "by_age" if kind is Element else None), " AND ".join(where) or "1", values
-    )
+    query = _Query(_source(filters), " AND ".join(where) or "1", values)
     return _page(db, kind, BODY, query, _ORDERS[filters.get("order") or "newest"], filters)
 
 

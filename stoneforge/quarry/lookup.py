@@ -79,9 +79,13 @@ def actor_id(db: Database, name: str) -> str:
     return next((entity.id for entity in named(db, Entity, name)), name)
 
 
+def text_id(element: object) -> str | None:
+    """The document that holds an element's description, or a message's text."""
+    return getattr(element, "description_ref", None) or getattr(element, "content_ref", None)
+
+
 def description(db: Database, element: Element) -> str:
-    reference = getattr(element, "description_ref", None) or getattr(element, "content_ref", None)
-    if reference and (document := find(db, reference, Document)):
+    if (reference := text_id(element)) and (document := find(db, reference, Document)):
         return document.content
     # Upstream's fix tasks keep theirs in metadata.
     inline = element.metadata.get("description")

@@ -144,18 +144,24 @@ async def progress_of_each(api: "Quarry", parent_ids: Sequence[str]) -> dict[str
     return found
 
 
+async def unfinished(api: "Quarry", plan_id: str) -> set[str] | None:
+    """The tasks under a plan, at any depth, that are not closed. None if it has no task."""
+    [(total, listed)] = await api.query(
+        "WITH RECURSIVE down(id) AS (SELECT ? UNION SELECT blocked FROM down"
+        " JOIN edges ON blocker = down.id WHERE edges.type = 'parent-child')"
+        " SELECT count(*), group_concat(id, ' ') FILTER (WHERE status != 'closed')"
+        " FROM down CROSS JOIN elements USING (id) WHERE type = 'task' AND NOT deleted",
+        (plan_id,),
+    )
+    return set((listed or "").split()) if total else None
+
+
 async def auto_complete(api: "Quarry", *, dry_run: bool = False) -> list[Plan]:
     """Complete every active plan that has tasks, all of them closed."""
 
     async def finished() -> list[Plan]:
-        found = await api.select(
-            Plan,
-            "status = 'active' AND (SELECT min(t.status = 'closed') FROM edges e"
-            " CROSS JOIN elements t ON t.id = e.blocked WHERE e.blocker = elements.id"
-            " AND e.type = 'parent-child' AND t.type = 'task' AND NOT t.deleted)",
-            (),
-        )
-        return list(found)
+        active = await api.list(Plan, status=PlanStatus.ACTIVE)
+        return [plan for plan in active if await unfinished(api, plan.id) == set()]
 
     if not (plans := await finished()) or dry_run:
         return plans

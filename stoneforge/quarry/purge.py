@@ -52,9 +52,10 @@ def purge(store: Store, id: str, actor: str) -> Purged:
 def _with_documents(store: Store, id: str) -> list[str]:
     ids = {id: None}
     for line in lines_of(store.db, store.journal, id):
-        record = line.record
-        ids |= dict.fromkeys(record.get("documents", ()) if line.value.type == PURGED else ())
-        if reference := record.get("descriptionRef") or record.get("contentRef"):
+        erased = line.record.get("documents") if line.value.type == PURGED else None
+        for reference in erased if isinstance(erased, list) else [lookup.text_id(line.value)]:
+            if not isinstance(reference, str):
+                continue
             others = "SELECT 1 FROM elements WHERE ref = ? AND id != ? AND NOT deleted"
             shared = store.db.execute(others, (reference, id)).fetchall()
             if not shared and lookup.find(store.db, reference, Element, deleted=True):

@@ -68,6 +68,8 @@ def read_yaml(text: str, struct: type[Struct]) -> Reading:
         message = f"not valid YAML: {error.problem} {error.context or ''}".strip()
         if line < len(rows) and "\t" in rows[line][: column + 1]:
             message = "not valid YAML: indent with spaces, not tabs"
+        elif "\xa0" in "".join(rows[max(0, line - 1) : line + 1]):
+            message += "; there is a no-break space on this line or the one above"
         return Reading(problems=[Problem(min(line + 1, len(rows) or 1), column + 1, message)])
     except (yaml.YAMLError, UnicodeError) as error:
         return Reading(problems=[Problem(1, 1, f"not valid YAML: {str(error).splitlines()[0]}")])

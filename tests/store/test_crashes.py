@@ -98,18 +98,19 @@ asyncio.run(main())
 """
 
 
-async def test_ten_writers_some_killed_lose_no_acknowledged_write(api, repo):
+async def test_ten_writers_beside_the_loop_lose_no_acknowledged_write(team, repo, caplog):
+    api = team.quarry
     counter = await add(api, "Counter", metadata={"count": 0}, status="backlog")
-    writers = [python(BUSY_WRITER, repo, counter.id) for _ in range(10)]
-    acknowledged = []
-    for writer in writers[:3]:
-        acknowledged.append((await asyncio.to_thread(writer.stdout.readline)).strip())
-        writer.kill()
-    outputs = asyncio.gather(*map(finish, writers))
-    while not outputs.done():
-        await api.ready(limit=5)
-        await asyncio.wait([outputs], timeout=0.05)
-    acknowledged += "".join(await outputs).split()
+    async with team.running():
+        writers = [python(BUSY_WRITER, repo, counter.id) for _ in range(10)]
+        acknowledged = []
+        for writer in writers[:3]:
+            acknowledged.append((await asyncio.to_thread(writer.stdout.readline)).strip())
+            writer.kill()
+        outputs = asyncio.gather(*map(finish, writers))
+        await team.landed(await team.add("Lands meanwhile"))
+        acknowledged += "".join(await outputs).split()
+    assert [record.message for record in caplog.records if record.levelname != "INFO"] == []
     assert [writer.returncode for writer in writers[3:]] == [0] * 7
     stored = {task.id for task in await api.ready()}
     assert len(acknowledged) > 700 and stored >= set(acknowledged)

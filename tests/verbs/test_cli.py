@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from stoneforge.cli import catalogue
 from stoneforge.cli.routing import root_command
 from stoneforge.cli.text import clean, clean_line, table, width
+from stoneforge.cli.topics import PURPOSES
 from tests.support.repos import git
 
 
@@ -116,6 +117,19 @@ def test_every_command_has_help_and_distinct_flags(bare):
                 assert command.help and len(flags) == len(set(flags)), name
     for meaning in catalogue.ALIASES.values():
         assert catalogue.find_command(meaning.partition(" --")[0]) or catalogue.verbs_of(meaning)
+
+
+def test_the_help_gives_every_first_word_a_purpose_on_one_line(bare):
+    rows = [line.split(None, 1) for line in bare("--help").splitlines() if line.strip()]
+    for word in catalogue.first_words():
+        assert [word, PURPOSES.get(word)] in rows, f"Add `{word}` to stoneforge/cli/topics.py."
+
+
+def test_a_pipe_that_cannot_take_a_character_is_no_error(sf, monkeypatch):
+    sf("task create 登录é")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    listed = subprocess.check_output([sys.executable, "-m", "stoneforge", "ready"])
+    assert listed.decode("cp1252").endswith("\\u767b\\u5f55é\n")
 
 
 def test_shell_completion(sf):

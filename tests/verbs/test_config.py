@@ -83,6 +83,7 @@ def test_a_file_reads_the_same_however_it_is_typed(load, old, new):
         ("merge:\n\tpush: true", ":2: not valid YAML: indent with spaces"),
         ("merge:\n  push: maybe", ":2: merge.push must be true or false"),
         ("merge:\n  test_command: ! grep -r TODO", ":2: merge.test_command starts with `!`"),
+        ("name:\xa0A\nmodel: b", "no-break space"),
         ("- a", ":1: the file must hold"),
         ("providers:\n  a:\n    command: [x]\n    acp: [y]", ":4: providers.a takes command or"),
         ("a: b\nname: Café".encode("cp1252"), ":2: the file is not UTF-8"),

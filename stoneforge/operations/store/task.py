@@ -55,7 +55,10 @@ async def with_blocked(ctx: Context, found: pages.Page[Task]) -> Page[ListedTask
     )
     waiting = {id for (id,) in rows}
     marked = [
-        body[:-1] + b',"blocked":true}' if id in waiting else body
+        # An imported line may have a key of that name. Ours comes later, so it counts.
+        body[:-1] + b',"blocked":%s}' % to_json(id in waiting)
+        if id in waiting or b'"blocked":' in body
+        else body
         for id, body in zip(ids, bodies, strict=True)
     ]
     return stored(pages.Page(ListedTask, marked, found.total))
