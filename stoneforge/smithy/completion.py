@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence, Set
 
 from stoneforge.core.elements import Plan, PlanStatus, Workflow
-from stoneforge.quarry import workflows
+from stoneforge.quarry import plans, workflows
 from stoneforge.quarry.api import Quarry
 from stoneforge.quarry.changes import Change
 
@@ -12,12 +12,6 @@ _ABOVE = """
 WITH RECURSIVE up(id) AS (SELECT value FROM json_each(?) UNION
     SELECT blocker FROM up JOIN edges ON blocked = up.id WHERE edges.type = 'parent-child')
 SELECT id FROM up CROSS JOIN elements USING (id) WHERE type IN ('plan', 'workflow')
-"""
-_UNDER = """
-WITH RECURSIVE down(id) AS (SELECT ? UNION
-    SELECT blocked FROM down JOIN edges ON blocker = down.id WHERE edges.type = 'parent-child')
-SELECT count(*), json_group_array(id) FILTER (WHERE status != 'closed')
-FROM down CROSS JOIN elements USING (id) WHERE type = 'task' AND NOT deleted
 """
 
 
@@ -44,13 +38,11 @@ async def follow(quarry: Quarry, changes: Sequence[Change]) -> bool:
 
 
 async def _due(quarry: Quarry, id: str, moved_here: Set[str]) -> PlanStatus | None:
-    """Subtasks count, and so does a task in review or in the backlog."""
     plan = await quarry.find(id, Plan)
     if plan is None or plan.status not in (PlanStatus.ACTIVE, PlanStatus.COMPLETED):
         return None
-    [(total, listed)] = await quarry.query(_UNDER, (id,))
-    unfinished = set(json.loads(listed))
+    unfinished = await plans.unfinished(quarry, id)
     if plan.status is PlanStatus.ACTIVE:
-        return PlanStatus.COMPLETED if total and not unfinished else None
+        return PlanStatus.COMPLETED if unfinished == set() else None
     # Only for what was reopened here, since activating a plan accepts its open tasks.
     return PlanStatus.ACTIVE if unfinished and unfinished <= moved_here else None

@@ -1,4 +1,5 @@
 from stoneforge.core.elements import Plan, Task
+from stoneforge.smithy import acceptance
 from stoneforge.smithy.overview import overview
 from tests.support.team import script
 
@@ -27,6 +28,7 @@ async def test_a_plan_completes_when_its_work_has_landed_and_frees_what_waits_fo
     await team.configure(merge={"require_approval": True})
     plan = await plan_with(team, await team.add("Inside"))
     after = await team.add("Afterwards", after=[plan])
+    await acceptance.turn_auto_on(team.smithy, [])
     async with team.running():
         review = await team.needs("review")
         assert await status(team, plan) == "active" and not team.launches(after)

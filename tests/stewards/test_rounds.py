@@ -7,7 +7,7 @@ import pytest
 
 from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
-from stoneforge.smithy import registry
+from stoneforge.smithy import acceptance, registry
 from stoneforge.smithy.loop import leader
 from stoneforge.smithy.overview import overview
 from stoneforge.smithy.stewards import rounds, serving
@@ -22,6 +22,7 @@ async def steward(team, *triggers, does="true", name="keeper", trust=True, **mor
     member = await team.call(
         "agent.register", name=name, role="steward", trigger=triggers, playbook=script(does), **more
     )
+    await acceptance.turn_auto_on(team.smithy, [])
     if trust:
         await team.call("trust", yes=True)
     return member.id
@@ -126,7 +127,7 @@ async def test_the_leader_wakes_by_itself_for_a_schedule_and_not_before(team, mo
 
 async def test_an_untrusted_or_changed_trigger_starts_nothing_and_makes_up_for_nothing(team):
     await steward(team, "task_created", "* * * * *", trust=False)
-    await team.add("Before trust", accept=False)
+    await team.add("Before trust", accept=False, status="backlog")
     now = await team.run()
     assert await serving.one_pass(team.smithy, time.time() + DAY) is None
     assert "steward keeper starts on" in now.needs_you[0].why
@@ -136,20 +137,34 @@ async def test_an_untrusted_or_changed_trigger_starts_nothing_and_makes_up_for_n
     assert not (await overview(team.smithy)).moving
     for change in ({"playbook": "Something else"}, {"targetBranch": "production"}):
         await team.call("agent.update", id="keeper", **change)
-        await team.add("After the change", accept=False)
+        await team.add("After the change", accept=False, status="backlog")
         assert not (await overview(team.smithy)).moving
         await team.call("trust", yes=True)
     assert not await rounds_made(team)
 
-    await team.add("Trusted again", accept=False)
+    await team.add("Trusted again", accept=False, status="backlog")
     assert (await overview(team.smithy)).moving
+
+
+async def test_with_auto_dispatch_off_what_fired_waits(team):
+    await steward(team, "task_landed")
+    await team.call("daemon.stop")
+    await team.add("Only this")
+
+    await team.run()
+    waiting = await state(team)
+    assert not await rounds_made(team) and waiting.pending == 1 and "daemon start" in waiting.state
+
+    await acceptance.turn_auto_on(team.smithy, [])
+    await team.run()
+    assert len(await rounds_made(team)) == 1
 
 
 async def test_a_disabled_steward_does_not_start(team):
     await steward(team, "task_created", "@hourly")
     await serving.one_pass(team.smithy, time.time())
     await team.call("agent.disable", id="keeper")
-    await team.add("Unheard", accept=False)
+    await team.add("Unheard", accept=False, status="backlog")
     await overview(team.smithy)
     assert await serving.one_pass(team.smithy, time.time() + DAY) is None
 

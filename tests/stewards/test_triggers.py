@@ -98,3 +98,8 @@ def test_a_daily_schedule_fires_once_a_day_when_the_clocks_change(new_york, sche
         moments.append(next_time(schedule, moments[-1]))
     days = [datetime.fromtimestamp(moment).toordinal() for moment in moments]
     assert [each - days[0] for each in days[1:]] == [0, 1, 2]
+
+
+def test_of_a_day_and_a_weekday_either_is_enough():
+    thursday = datetime(2026, 1, 1).timestamp()
+    assert datetime.fromtimestamp(next_time("0 9 13 * fri", thursday)) == datetime(2026, 1, 2, 9)

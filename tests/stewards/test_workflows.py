@@ -212,3 +212,11 @@ def test_a_variable_stays_text(tmp_path, runtime, source):
         command, input=stdin, env=env, cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout.rstrip("\n") == TEXT and not (tmp_path / "ran").exists()
+
+
+def test_a_variable_of_a_shape_that_only_git_can_bring_stays_text_too(tmp_path):
+    step = FunctionStep(id="a", title="A", runtime="shell", command='echo "{{v}}" {{n}}')
+    values = {"v": ["$(touch ran)"], "n": 2}
+    command, _ = scripts.program(step, values)
+    printed = subprocess.check_output(command, env=scripts.environment(values), cwd=tmp_path)
+    assert b"$(touch ran)" in printed and printed.endswith(b" 2\n")

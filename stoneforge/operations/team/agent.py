@@ -130,6 +130,8 @@ def _saved(member: Member, verb: str) -> str:
     profile = member.metadata["agent"]
     if member.triggers or member.kind == "steward:recovery" or profile.get("executablePath"):
         said += " A new trigger, playbook or program needs your trust: sf trust"
+    if member.triggers and member.kind != "steward:recovery":
+        said += "\nTriggers start it while auto-dispatch is on. See `sf steward list`."
     return said
 
 

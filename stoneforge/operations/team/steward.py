@@ -18,6 +18,7 @@ from stoneforge.smithy.loop.leadership import current_leader
 from stoneforge.smithy.roles import Agent, AgentRole, StewardFocus
 from stoneforge.smithy.stewards import events, recovery, rounds, triggers, watches
 from stoneforge.smithy.stewards.watches import Cause
+from stoneforge.smithy.switches import daemon
 
 MAX_PAYLOAD_BYTES = 16 * 1024
 
@@ -58,6 +59,10 @@ async def list_stewards(ctx: Context, params: Paged) -> Page[Steward]:
     return page([await _described(smithy, agent) for agent in agents], params)
 
 
+async def _dispatching(smithy: Smithy) -> bool:
+    return (await daemon(smithy.records)).auto and await current_leader(smithy) is not None
+
+
 async def _described(smithy: Smithy, agent: Agent) -> Steward:
     watch = await watches.watch_of(smithy.records, agent)
     armed, busy = watches.armed(smithy, [agent]), await rounds.unfinished_round(smithy, watch)
@@ -69,8 +74,8 @@ async def _described(smithy: Smithy, agent: Agent) -> Steward:
     elif agent.steward_focus is StewardFocus.MERGE:
         state = "Reviews changes, if merge.reviewer names it"
     elif armed:
-        led = await current_leader(smithy)
-        state = watch.obstacle or ("Ready" if led else "No loop is running: sf daemon start")
+        ready = agent.steward_focus is StewardFocus.RECOVERY or await _dispatching(smithy)
+        state = (watch.obstacle or "Ready") if ready else "Needs `sf daemon start`"
     else:
         untrusted = "Needs `sf trust`" if registry.steward_grants(agent) else "Runs only by hand"
         state = watches.fault_of(agent) or untrusted
@@ -92,7 +97,7 @@ class Run(Params, frozen=True):
 
 @operation("steward.run", positional=("id",), say=SAY)
 async def run(ctx: Context, params: Run) -> Acknowledged:
-    """Start a steward's round now. A recovery steward tries every task that has run out of tries."""
+    """Start a steward's round now. A recovery steward tries every task that is out of attempts."""
     smithy, agent = await ctx.smithy(), await registry.find_agent(ctx.quarry, params.id)
     if agent.agent_role is not AgentRole.STEWARD:
         raise StoneforgeError("TYPE_MISMATCH", f"{agent.name} is a {agent.kind}, not a steward.")
@@ -132,4 +137,5 @@ async def emit(ctx: Context, params: Emit) -> Acknowledged:
         fired = await events.publish(tx, stewards, [cause])
     if not fired:
         return Acknowledged(None, f"{name} fired no steward. See `sf steward list`.")
-    return await go_on(smithy, None, f"{name} fired {', '.join(each.name for each in fired)}.")
+    waits = "" if await _dispatching(smithy) else " The round waits for: sf daemon start"
+    return Acknowledged(None, f"{name} fired {', '.join(each.name for each in fired)}.{waits}")

@@ -188,6 +188,7 @@ def _waits(seen: Observation, decision: Decision) -> Iterator[Item]:
             todo="sf budget extend",
             choices=(_choice("Allow as much again today", "budget.extend"),),
         )
+    choice: Choice | None
     for id, wait in decision.waits.items():
         if wait.cause is Cause.CHANGED:
             todo = f"Read it (sf show {id}), then: sf task accept {id}"
@@ -213,9 +214,10 @@ def _waits(seen: Observation, decision: Decision) -> Iterator[Item]:
 def _for_disabled_agent(seen: Observation, id: str) -> tuple[str, Choice | None]:
     task = seen.tasks.get(id)
     agent = seen.state.agents.get((task.assignee or "") if task else id)
-    ways = [agent and f"sf agent enable {agent.name}", task and f"sf task assign {id} --unassign"]
+    ways = [f"sf agent enable {agent.name}"] if agent else []
+    ways += [f"sf task assign {id} --unassign"] if task else []
     choice = _choice(f"Enable {agent.name}", "agent.enable", id=agent.id) if agent else None
-    return ", or ".join(filter(None, ways)) or f"sf session stop {id}", choice
+    return ", or ".join(ways) or f"sf session stop {id}", choice
 
 
 async def _arrivals(smithy: Smithy) -> list[Item]:

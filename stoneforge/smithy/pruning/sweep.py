@@ -1,12 +1,9 @@
 """One pass over everything that accumulates."""
 
 import asyncio
-import contextlib
-import filecmp
-import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from stoneforge.core.elements import Workflow
@@ -16,6 +13,7 @@ from stoneforge.smithy.landing import stand
 from stoneforge.smithy.landing.entries import Comment, Entry, TestRun
 from stoneforge.smithy.landing.overlap import Footprint
 from stoneforge.smithy.pruning import landed
+from stoneforge.smithy.pruning.files import File, delete, idle_views, under
 from stoneforge.smithy.sessions.transcript import SessionRecord, transcript_dir
 from stoneforge.smithy.spending import Day, day_id
 from stoneforge.smithy.stewards.recovery import Rescue
@@ -25,7 +23,6 @@ from stoneforge.smithy.worktrees.checkouts import Checkout, path_of
 from stoneforge.smithy.worktrees.repository import git_for
 from stoneforge.smithy.worktrees.work import saved_ref
 from stoneforge.storage.records import Record
-from stoneforge.storage.workspace import Workspace
 
 DAY = 86_400
 AGE_DAYS = 30
@@ -59,8 +56,10 @@ async def serve(smithy: Smithy) -> None:
         while True:
             changed.clear()
             if (last is None or abs(time.time() - last.at) >= DAY) and smithy.consent():
-                await smithy.records.put(last := LastSweep(at=time.time()))
-                await sweep(smithy, visible=False)
+                first, last = last is None, LastSweep(at=time.time())
+                await smithy.records.put(last)
+                if not first:
+                    await sweep(smithy, visible=False)
             await changed.wait()
 
 
@@ -90,37 +89,6 @@ async def sweep(
     return Swept(dry_run=dry_run, removed=tuple(removed), kept=tuple(broom.kept))
 
 
-def _files(folder: Path) -> list[tuple[float, int, Path]]:
-    """The time, size and path of each file under it, oldest first. Links are not followed."""
-    found = []
-    for parent, _, names in () if folder.is_symlink() else os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            with contextlib.suppress(OSError):
-                facts = path.lstat()
-                found.append((facts.st_mtime, facts.st_size, path))
-    return sorted(found)
-
-
-def _delete(files: Iterable[tuple[float, int, Path]]) -> None:
-    for _, _, path in files:
-        path.unlink(missing_ok=True)
-
-
-def _idle_views(workspace: Workspace, before: float) -> list[tuple[Path, int, Path]]:
-    """An editable view has a copy in the private directory, and differs from it while it holds
-    edits that were saved but never applied. Such a view stays, and so does any file not ours."""
-    found = []
-    for written, size, path in _files(workspace.views_dir):
-        name = path.relative_to(workspace.views_dir)
-        base = workspace.private_dir / "views" / name
-        if written >= before or path.suffix != ".md":
-            continue
-        unedited = base.is_file() and filecmp.cmp(path, base, shallow=False)
-        if unedited or name.parts[0] in ("sessions", "reviews"):
-            found.append((path, size, base))
-    return found
-
-
 class _Broom:
     def __init__(self, smithy: Smithy, before: float, dry_run: bool) -> None:
         self._smithy, self._records, self._workspace = smithy, smithy.records, smithy.workspace
@@ -129,11 +97,11 @@ class _Broom:
         self.sizes: Counter[str] = Counter()
         self.kept: list[str] = []
 
-    async def _unlink(self, what: str, files: Sequence[tuple[float, int, Path]]) -> None:
+    async def _unlink(self, what: str, files: Collection[File]) -> None:
         self.counts[what] += len(files)
-        self.sizes[what] += sum(size for _, size, _ in files)
+        self.sizes[what] += sum(file.size for file in files)
         if not self._dry_run:
-            await asyncio.to_thread(_delete, files)
+            await asyncio.to_thread(delete, [file.path for file in files])
 
     async def _forget(self, what: str, records: Iterable[Record]) -> None:
         """Each only if it is still as it was read."""
@@ -147,14 +115,14 @@ class _Broom:
                     await tx.delete(kind, *(id for id in stored if stored[id] == read[id]))
 
     async def transcripts(self) -> None:
-        files = await asyncio.to_thread(_files, transcript_dir(self._workspace.private_dir))
+        files = await asyncio.to_thread(under, transcript_dir(self._workspace.private_dir))
         active = {job.id for job in await self._records.all(Job, ACTIVE)}
         needed = {s.id for s in await self._records.all(SessionRecord) if s.job in active}
-        excess, doomed = sum(size for _, size, _ in files) - TRANSCRIPT_BYTES, []
-        for written, size, path in files:
-            if path.stem not in needed and (written < self._before or excess > 0):
-                doomed.append((written, size, path))
-                excess -= size
+        excess, doomed = sum(file.size for file in files) - TRANSCRIPT_BYTES, []
+        for file in files:
+            if file.path.stem not in needed and (file.written < self._before or excess > 0):
+                doomed.append(file)
+                excess -= file.size
         await self._unlink("transcripts", doomed)
 
     async def logs(self, jobs: Sequence[Job]) -> None:
@@ -171,11 +139,10 @@ class _Broom:
         await self._forget("workflow logs", over)
 
     async def views(self) -> None:
-        workspace = self._workspace
-        idle = await asyncio.to_thread(_idle_views, workspace, self._before)
-        await self._unlink("views", [(0, size, view) for view, size, _ in idle])
+        idle = await asyncio.to_thread(idle_views, self._workspace, self._before)
+        await self._unlink("views", idle)
         if not self._dry_run:
-            await asyncio.to_thread(_delete, [(0, size, base) for _, size, base in idle])
+            await asyncio.to_thread(delete, idle.values())
 
     async def git_leftovers(self, jobs: Sequence[Job], visible: bool) -> set[str]:
         """Gives the jobs that still have a saved ref, a branch or a worktree afterwards."""
@@ -210,14 +177,14 @@ class _Broom:
 
     async def _worktree(self, job: Job, tree: str) -> bool:
         path = path_of(self._workspace, job.id)
-        files = await asyncio.to_thread(_files, path)
-        idle = all(written < self._before for written, _, _ in files[-1:])
+        files = await asyncio.to_thread(under, path)
+        idle = all(file.written < self._before for file in files[-1:])
         if not (idle and await landed.holds_only(self._smithy, job, tree)):
             return False
         if await self._records.get(Job, job.id) != job:
             return False
         self.counts["worktrees"] += 1
-        self.sizes["worktrees"] += sum(size for _, size, _ in files)
+        self.sizes["worktrees"] += sum(file.size for file in files)
         if not self._dry_run:
             await checkouts.delete(self._workspace, path)
         return True
@@ -228,12 +195,12 @@ class _Broom:
         for path in folders:
             if path.name in known or path.name == stand.NAME or path.is_symlink():
                 continue
-            files = await asyncio.to_thread(_files, path)
+            files = await asyncio.to_thread(under, path)
             if files and path.suffix != ".removed":
                 self.kept.append(f"The folder {path}, which belongs to no task")
                 continue
             self.counts["stray folders"] += 1
-            self.sizes["stray folders"] += sum(size for _, size, _ in files)
+            self.sizes["stray folders"] += sum(file.size for file in files)
             if not self._dry_run:
                 await checkouts.erase(path)
 

@@ -15,6 +15,7 @@ from stoneforge.smithy.jobs import Job
 from stoneforge.smithy.roles import Agent, StewardFocus
 from stoneforge.smithy.stewards import events, triggers
 from stoneforge.smithy.stewards.watches import Cause, Watch, fault_of, fired, heard_by, watch_of
+from stoneforge.smithy.switches import daemon
 
 _DOCS = "Bring the documentation up to date with the code. Change no code."
 _UNFINISHED = f"""assignee = ? AND NOT done AND id != ?
@@ -53,8 +54,10 @@ async def unfinished_round(smithy: Smithy, watch: Watch) -> Task | None:
 
 
 async def is_due(smithy: Smithy, watch: Watch, now: float) -> bool:
-    waited = bool(watch.causes) and now >= watch.not_before
-    return waited and await unfinished_round(smithy, watch) is None
+    """A round is a task that nobody asked for just now, so it needs auto-dispatch."""
+    if not watch.causes or now < watch.not_before or not (await daemon(smithy.records)).auto:
+        return False
+    return await unfinished_round(smithy, watch) is None
 
 
 async def run_by_hand(smithy: Smithy, steward: Agent) -> Task:

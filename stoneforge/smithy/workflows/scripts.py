@@ -51,9 +51,9 @@ def _shell(text: str, values: Values) -> str:
     def filled(part: str, form: str) -> str:
         def reference(place: re.Match[str]) -> str:
             value = values.get(place[1])
-            if isinstance(value, str):
-                return form.replace("NAME", f"SF_VAR_{place[1]}")
-            return place[0] if value is None else as_text(value)
+            if isinstance(value, int | float):
+                return as_text(value)
+            return place[0] if value is None else form.replace("NAME", f"SF_VAR_{place[1]}")
 
         return PLACE.sub(reference, part)
 
