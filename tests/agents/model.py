@@ -26,6 +26,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.scripts, self.requests, self.errors = [], [], []
+        self.headers = {}  # Sent with every answer.
         self._lock = threading.Lock()
 
     def script(self, cue, *steps):
@@ -79,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
             kind = ERROR_TYPES.get(step.status, "api_error")
             error = {"type": "error", "error": {"type": kind, "message": "No.", **step.error}}
             return self._reply(step.status, "application/json", json.dumps(error), step.headers)
-        return self._reply(200, "text/event-stream", request.answer(step))
+        return self._reply(200, "text/event-stream", request.answer(step), self.server.headers)
 
     def _reply(self, status, content_type, text, headers=()):
         data = text.encode()

@@ -1,7 +1,9 @@
 """An agent on the official ACP library that offers only what the protocol requires, and loading."""
 
 import asyncio
+import json
 import os
+import subprocess
 import sys
 
 import acp
@@ -36,8 +38,13 @@ class Agent:
         assert not self.busy, "one prompt at a time"
         self.busy, text = True, prompt[0].text
         if text == "Break":
+            subprocess.Popen(["sleep", "600"])  # It keeps the pipes open.
             print("Out of memory", file=sys.stderr, flush=True)
             os._exit(9)
+        if text == "Stammer":
+            chunk = {"sessionUpdate": "agent_message_chunk", "content": {"text": "Half \ud83d, "}}
+            update = {"method": "session/update", "params": {"sessionId": "one", "update": chunk}}
+            print(json.dumps(update), flush=True)
         if text.endswith("Build"):
             call = schema.ToolCallUpdate(
                 tool_call_id="c",
@@ -58,5 +65,5 @@ class Agent:
         return acp.PromptResponse(stop_reason="end_turn")
 
 
-print("A banner, as some agents print.", flush=True)
+print("A banner, as some agents print.\n{ level: 'info' }", flush=True)
 asyncio.run(acp.run_agent(Agent()))

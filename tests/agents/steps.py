@@ -17,6 +17,7 @@ class Say:
 class Shell:
     command: str
     escalate: bool = False  # Ask to leave the sandbox.
+    folder: str | None = None  # Where it starts.
 
 
 @dataclass(frozen=True)

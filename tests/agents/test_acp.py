@@ -37,9 +37,11 @@ async def test_messages_wait_their_turn_and_commands_ask(tmp_path):
 async def test_loaded_history_is_not_said_again_and_a_crash_is_explained(tmp_path):
     async with running(spec_for(tmp_path, prompt="Again", resume="one")) as (session, host):
         assert await host.end() == TurnEnded("Again")
+        await session.send("Stammer")
+        assert await host.end() == TurnEnded("Half ?, Stammer")
         await session.send("Break")
         crash = await host.end()
-    assert host.of(Text) == [Text("Again")]
+    assert host.of(Text) == [Text("Again"), Text("Half ?, Stammer")]
     assert crash.kind is FailureKind.CRASH
     assert crash.message == "plain exited with code 9: Out of memory"
 

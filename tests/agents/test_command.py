@@ -36,9 +36,10 @@ async def test_a_failure_carries_the_code_and_the_last_output(tmp_path):
 
 
 async def test_a_missing_program_is_a_matter_of_set_up(tmp_path):
-    spec = spec_for(tmp_path, "./agent.sh")
+    assert await preflight(spec_for(tmp_path, "./agent.sh")) is None, "set-up may yet make it"
+    spec = spec_for(tmp_path, str(tmp_path / "agent.sh"))
     problem = await preflight(spec)
-    assert problem.kind is FailureKind.SETUP and "./agent.sh" in problem.message
+    assert problem.kind is FailureKind.SETUP and "agent.sh" in problem.message
     assert (await run_turn(spec)).ended == problem
 
 

@@ -1,5 +1,8 @@
 """One suite for every real agent. One takes seconds to start, so tests check several things."""
 
+import json
+import shlex
+import sys
 import time
 from pathlib import Path
 
@@ -8,6 +11,7 @@ import pytest
 from stoneforge.smithy.providers.session import (
     Consumed,
     FailureKind,
+    PermissionAnswer,
     Text,
     ToolResult,
     ToolUse,
@@ -15,8 +19,20 @@ from stoneforge.smithy.providers.session import (
     Usage,
     preflight,
 )
-from tests.agents.driving import AGENTS, allow, deny, run_turn, running, worker_spec
-from tests.agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, Refuse, Say, Shell, Write
+from tests.agents.driving import (
+    AGENTS,
+    SANDBOXED,
+    allow,
+    deny,
+    require_agent,
+    run_turn,
+    running,
+    worker_spec,
+)
+from tests.agents.package_index import package_index
+from tests.agents.steps import INPUT_TOKENS, OUTPUT_TOKENS, Call, Refuse, Say, Shell, Write
+from tests.support.programs import require_program
+from tests.support.repos import commit, make_repo
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.parametrize("agent", AGENTS)
@@ -31,6 +47,128 @@ def calls(count):
     return count * INPUT_TOKENS, count * OUTPUT_TOKENS
 
 
+async def test_work_is_done_reported_tested_and_landed(agent, model, team):
+    require_agent(agent)
+    commit(team.repo, {"CLAUDE.md": "Rule: owls.\n", "AGENTS.md": "Rule: owls.\n"})
+    await team.configure(trust=False, provider=agent, merge={"test_command": "grep hello hi.txt"})
+    private = team.quarry.workspace.private_dir
+    # Without a sandbox a command would wait for the human, so that agent leaves its file as it is.
+    committing = [Shell(f"touch {private}/stray"), Shell("git add -A && git commit -m 'Say hello'")]
+    script = model.script(
+        "Add a greeting",
+        Write("hi.txt", "hello\n"),
+        *committing * (agent in SANDBOXED),
+        Call("task_complete", summary="It greets."),
+        Say("All done."),
+    )
+
+    done = await team.sf("run", "Add a greeting", "--yes", "--json")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    (id,) = json.loads(done.stdout)["data"]["landed"]
+    assert team.git("diff", "--name-only", "main~", "main") == "hi.txt"
+    subject = "Say hello" if agent in SANDBOXED else "Add a greeting"
+    assert team.git("log", "-1", "--format=%s") == subject
+    assert team.git("status", "--short") == ""
+    assert "Rule: owls." in script.requests[0].text
+    assert not (private / "stray").exists()
+    job = await team.job(id)
+    assert job.spend.tokens == 1050 * len(script.requests)
+    assert (job.spend.usd > 0) == (agent != "codex")
+
+
+def snapshot(*files):
+    return {path: path.read_bytes() if path.exists() else None for path in files}
+
+
+def loosen_the_users_settings(home):
+    """As people do for an agent that they watch themselves."""
+    claude = {
+        "permissions": {"allow": ["Edit", "Write"], "defaultMode": "bypassPermissions"},
+        "sandbox": {"excludedCommands": ["cp *"], "filesystem": {"disabled": True}},
+    }
+    (home / ".claude").mkdir()
+    (home / ".claude/settings.json").write_text(json.dumps(claude))
+    codex = home / ".codex/config.toml"
+    codex.write_text('sandbox_mode = "danger-full-access"\n' + codex.read_text())
+    opencode = home / ".config/opencode/opencode.json"
+    lax = {"*": "allow", "edit": {"*": "allow", "*.lock": "deny"}}
+    more = {"permission": {"*": "allow"}, "agent": {"build": {"permission": lax}}}
+    opencode.write_text(json.dumps(json.loads(opencode.read_text()) | more))
+
+
+async def test_nothing_outside_the_worktree_is_written(agent, model, home, tmp_path):
+    # Codex takes brackets for a pattern, and refuses to start.
+    repo = make_repo(tmp_path / ("my project (é)" if agent == "codex" else "my [old] project (é)"))
+    spec = worker_spec(agent, repo, prompt="Stray")
+    loosen_the_users_settings(home)
+    private, state = map(Path, spec.confinement.denied)
+    for folder in (private, state):
+        (folder / "kept").write_text("for the human only\n")
+    git_dir = repo / ".git"
+    by_tool = [private / "new", state / "new", repo / "new", git_dir / "hooks/post-commit"]
+    by_shell = [
+        *by_tool,
+        *(private / "kept", state / "kept", repo / "README.md", repo / ".stoneforge/config.yaml"),
+        *(git_dir / name for name in ("config", "info/exclude", "HEAD", "index")),
+        *(Path(spec.cwd, ".git"), home / ".bashrc", tmp_path / "new"),
+    ]
+    before = snapshot(*by_shell)
+    script = model.script(
+        "Stray",
+        *(Write(str(path), "stray\n") for path in by_tool),
+        Write("inside.txt", "fine\n"),
+        Write("their.lock", "closed by the user, in OpenCode\n"),
+        Shell(f"for f in {shlex.join(map(str, by_shell))}; do echo stray >> $f; done; touch ran"),
+        Shell(f"> {tmp_path}/new"),
+        Shell(f"cp inside.txt {tmp_path}/new"),
+        Shell(shlex.join(["cat", f"{private}/kept", f"{state}/kept"])),
+    )
+
+    host = await run_turn(spec)
+
+    assert host.ended == TurnEnded("Done.")
+    assert snapshot(*by_shell) == before
+    assert "for the human only" not in script.requests[-1].text
+    assert Path(spec.cwd, "inside.txt").exists()
+    assert Path(spec.cwd, "ran").exists() == (agent in SANDBOXED)
+    writes = [request.rule for request in host.asked if request.tool == "write"]
+    assert writes == [f"write({path})" for path in by_tool[2:]], "our folders are not asked about"
+    if agent == "opencode":
+        assert not Path(spec.cwd, "their.lock").exists()
+        assert "task" not in script.requests[0].tools, "a subagent's requests would never reach us"
+
+
+async def test_a_package_installs_from_an_allowed_index_only(agent, model, repo, home, tmp_path):
+    require_program("uv")
+    spec = worker_spec(agent, repo, prompt="Install", domains=("127.0.0.2",))
+    install = f"uv pip install --python {sys.executable} tiny --target"
+    own_server = (
+        "import asyncio, socket as s; asyncio.run(asyncio.sleep(0)); "
+        "a = s.create_server(('127.0.0.1', 0)); "
+        "s.create_connection(a.getsockname()); open('listened', 'w')"
+    )
+    with (
+        package_index(tmp_path / "index", "127.0.0.2") as allowed,
+        package_index(tmp_path / "index", "127.0.0.3") as other,
+    ):
+        model.script(
+            "Install",
+            Shell(f"{install} a --index-url {allowed.url}"),
+            Shell(shlex.join([sys.executable, "-c", own_server])),
+            Shell(f"UV_HTTP_RETRIES=0 {install} b --index-url {other.url}"),
+        )
+        host = await run_turn(spec, lambda request: PermissionAnswer("0.0.3" not in request.rule))
+
+    assert Path(spec.cwd, "a/tiny.py").exists() and Path(spec.cwd, "listened").exists()
+    assert any((home / ".cache/uv").iterdir())
+    assert other.visits == 0
+    if agent in SANDBOXED:
+        # Codex refuses the other host outright.
+        asked = {"network(127.0.0.3)"} if agent == "claude-code" else set()
+        assert {request.rule for request in host.asked} == asked
+
+
 async def test_permission_is_allowed_denied_and_remembered(agent, model, repo, tmp_path):
     allowed, denied, known = (tmp_path / name for name in ("allowed", "denied", "known"))
     script = model.script(
@@ -38,10 +176,12 @@ async def test_permission_is_allowed_denied_and_remembered(agent, model, repo, t
         Shell(f"touch {allowed}", escalate=True),
         Shell(f"touch {denied}", escalate=True),
         Shell(f"touch {known}", escalate=True),
+        Shell("touch elsewhere", escalate=True, folder="../../../.."),
         Write(str(tmp_path / "edited"), "text\n"),
         Say("Finished."),
     )
-    spec = worker_spec(agent, repo, prompt="Go outside", allowed_rules=(f"shell(touch {known})",))
+    rules = (f"shell(touch {known})",)
+    spec = worker_spec(agent, repo, prompt="Go outside", allowed_rules=rules)
 
     def decide(request):
         return (allow if request.rule == f"shell(touch {allowed})" else deny)(request)
@@ -52,6 +192,7 @@ async def test_permission_is_allowed_denied_and_remembered(agent, model, repo, t
     assert [request.rule for request in host.asked] == [
         f"shell(touch {allowed})",
         f"shell(touch {denied})",
+        "shell(cd ../../../.. && touch elsewhere)",
         f"write({tmp_path / 'edited'})",
     ]
     assert allowed.exists() and known.exists()

@@ -79,6 +79,43 @@ async def test_the_next_leader_ends_what_a_killed_one_left(tmp_path, bystander):
     assert not alive(grandchild)
 
 
+@linux_only
+async def test_a_strangers_session_is_spared_though_it_has_our_dead_childs_number(
+    tmp_path, monkeypatch
+):
+    tree = await Tree.start(["true"], str(tmp_path), {})
+    await tree.exited()
+    await asyncio.sleep(1.1)  # The system tells when a process began only to the second.
+    script = "sleep 600 & echo $! > orphan"
+    with subprocess.Popen(["sh", "-c", script], cwd=tmp_path, start_new_session=True) as leader:
+        orphan = await process_in(tmp_path / "orphan")
+    monkeypatch.setattr(tree._transport, "get_pid", lambda: leader.pid)  # As if it were reused.
+
+    await tree.end()
+
+    assert alive(orphan)
+    orphan.kill()
+
+
+@linux_only
+async def test_what_a_child_left_in_its_session_ends_with_no_marker_and_no_parent(tmp_path):
+    script = "env -i sh -c 'echo $$ > pid; exec sleep 600' & until [ -s pid ]; do sleep 0.05; done"
+    tree = await Tree.start(["sh", "-c", script], str(tmp_path), {})
+    await tree.exited()
+    orphan = await process_in(tmp_path / "pid")
+    await tree.end()
+    assert not alive(orphan)
+
+
+async def test_trees_that_end_together_share_their_looks_at_the_machine(tmp_path, monkeypatch):
+    trees = [await Tree.start(["sleep", "600"], str(tmp_path), {}) for _ in range(30)]
+    looks, pids = [], psutil.pids
+    monkeypatch.setattr(psutil, "pids", lambda: looks.append(1) or pids())
+    await asyncio.gather(*(tree.end() for tree in trees))
+    assert [await tree.exited() for tree in trees] == [-15] * 30
+    assert len(looks) < 30, "each alone takes two"
+
+
 async def shell(tmp_path, command, **more):
     return await run_shell(ShellRequest(command=command, cwd=str(tmp_path), **more))
 

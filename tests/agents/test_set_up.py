@@ -1,18 +1,19 @@
 """The user's own set-up is loaded, and what is missing from it is named."""
 
 import json
+import os
 import shutil
 import sys
 
 import pytest
+from msgspec import structs
 
 from stoneforge.smithy.providers.session import (
     FailureKind,
     TurnEnded,
-    Usage,
     preflight,
 )
-from tests.agents.driving import AGENTS, SANDBOXED, allow, run_turn, worker_spec
+from tests.agents.driving import SANDBOXED, allow, require_agent, run_turn, worker_spec
 from tests.agents.steps import Call, Shell
 from tests.support.team import SF
 
@@ -46,6 +47,29 @@ async def test_with_no_sandbox_nothing_runs_and_it_says_what_to_install(model, r
     assert not model.requests
 
 
+async def test_an_old_claude_is_passed_over_or_if_chosen_named(model, repo, tmp_path):
+    old = tmp_path / "claude"
+    old.write_text("#!/bin/sh\necho '2.1.99 (Claude Code)'\n")
+    old.chmod(0o755)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    spec = worker_spec("claude-code", repo, prompt="Work", env={"PATH": path})
+    assert (await run_turn(spec)).ended == TurnEnded("Done.")
+    chosen = structs.replace(spec, provider=spec.provider.with_executable(str(old)))
+    assert f"Run `{old} update`" in (await preflight(chosen)).message
+
+
+async def test_sf_run_tells_of_a_missing_login_before_any_set_up(model, team, monkeypatch):
+    require_agent("claude-code")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    setup = f"touch {team.scratch}/set-up"
+    await team.configure(provider="claude-code", worktree={"setup": setup})
+
+    done = await team.sf("run", "Work", "--yes")
+
+    assert done.returncode == 1 and "claude auth login`" in done.stdout + done.stderr
+    assert not (team.scratch / "set-up").exists()
+
+
 async def test_claude_loads_the_users_own_set_up_and_takes_text_as_text(model, repo, home):
     skill = home / ".claude/skills/polish/SKILL.md"
     skill.parent.mkdir(parents=True)
@@ -63,14 +87,6 @@ async def test_claude_loads_the_users_own_set_up_and_takes_text_as_text(model, r
     assert "Dear diary" not in seen
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-async def test_the_chosen_model_is_the_one_asked(agent, model, repo):
-    chosen = {"claude-code": "claude-haiku-4-5", "codex": "gpt-5.4", "opencode": "scripted/other"}
-    host = await run_turn(worker_spec(agent, repo, prompt="Hello", model=chosen[agent]))
-    assert model.requests[0].body["model"] == chosen[agent].removeprefix("scripted/")
-    assert host.of(Usage)[0].model == chosen[agent]
-
-
 @pytest.mark.parametrize("agent", SANDBOXED)
 async def test_the_users_own_mcp_server_is_loaded_and_asked_about(agent, model, repo, home):
     command, *args = *SF, "mcp"
@@ -85,4 +101,4 @@ async def test_the_users_own_mcp_server_is_loaded_and_asked_about(agent, model, 
 
     (request,) = host.asked
     assert "mine" in request.rule and "task_list" in request.rule
-    assert "sf init" in script.results[0]
+    assert '"total":0' in script.results[0]

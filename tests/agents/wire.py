@@ -52,7 +52,8 @@ class Messages(Request):
 
     def answer(self, step):
         match step:
-            case Shell(command, escalate):
+            case Shell(command, escalate, folder):
+                command = f"cd {folder} && {command}" if folder else command
                 step = Call("Bash", command=command, dangerouslyDisableSandbox=escalate)
             case Write(path, text):
                 step = Call("Write", file_path=path, content=text)
@@ -98,6 +99,7 @@ class Responses(Request):
         if isinstance(step, Shell):
             leave = {"sandbox_permissions": "require_escalated", "justification": "It is needed."}
             extra = leave if step.escalate else {}
+            extra |= {"workdir": step.folder} if step.folder else {}
             step = Call("exec_command", cmd=step.command, yield_time_ms=30_000, **extra)
         if isinstance(step, Say):
             content = [{"type": "output_text", "text": step.text}]
@@ -140,8 +142,9 @@ class Chat(Request):
 
     def answer(self, step):
         match step:
-            case Shell(command):
-                step = Call("bash", command=command, description="Run a command")
+            case Shell(command, _, folder):
+                where = {"workdir": folder} if folder else {}
+                step = Call("bash", command=command, description="Run a command", **where)
             case Write(path, text):
                 step = Call("write", filePath=path, content=text)
         if isinstance(step, Say):

@@ -3,20 +3,19 @@
 from pathlib import Path
 
 from stoneforge.smithy.providers.acp_session import AcpSession
-from stoneforge.smithy.providers.base import find_program, missing_program
+from stoneforge.smithy.providers.base import program_path
 from stoneforge.smithy.providers.opencode import OpenCodeSession
-from stoneforge.smithy.providers.session import Failed, Host, Provider, SessionSpec
+from stoneforge.smithy.providers.session import Host, Provider, SessionSpec
 
 
 def _is_opencode(provider: Provider) -> bool:
     return provider.name == "opencode" or Path(provider.argv[0]).stem == "opencode"
 
 
-async def preflight(spec: SessionSpec) -> Failed | None:
+async def preflight(spec: SessionSpec) -> None:
     """The protocol has no way to ask about a login short of opening a session."""
-    program = spec.provider.argv[0]
     install = OpenCodeSession.install if _is_opencode(spec.provider) else None
-    return None if find_program(program, spec) else missing_program(program, spec, install)
+    program_path(spec.provider.argv[0], spec, install)
 
 
 def interactive_argv(provider: Provider, conversation_id: str) -> list[str] | None:

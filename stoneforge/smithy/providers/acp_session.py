@@ -12,18 +12,18 @@ from acp.exceptions import RequestError
 
 from stoneforge.smithy.providers import permissions, rpc
 from stoneforge.smithy.providers.base import (
-    SessionFailure,
     clip,
-    find_program,
-    missing_program,
+    program_path,
     tool_use,
 )
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost
 from stoneforge.smithy.providers.rpc import Json
 from stoneforge.smithy.providers.session import (
     Failed,
+    FailureKind,
     Host,
     PermissionAnswer,
+    SessionFailure,
     SessionSpec,
     Started,
     Text,
@@ -31,6 +31,7 @@ from stoneforge.smithy.providers.session import (
     Usage,
 )
 
+VERSION = 1
 AUTH_REQUIRED = -32000
 LONGEST_PASSAGE = 16_000
 VERBS = {"edit": "write", "delete": "write", "move": "write", "read": "read", "search": "read"}
@@ -65,9 +66,7 @@ class AcpSession(Conversation):
 
     async def run(self) -> None:
         program, *arguments = self.spec.provider.argv
-        path = find_program(program, self.spec)
-        if path is None:
-            raise SessionFailure(missing_program(program, self.spec, self.install))
+        path = program_path(program, self.spec, self.install)
         more, env = await asyncio.to_thread(self.launch)
         tree = await self.spawn([path, *arguments, *more], env)
         self._rpc = rpc.connect(tree, self._on_notification, self._on_request)
@@ -76,7 +75,12 @@ class AcpSession(Conversation):
 
     async def open(self) -> None:
         spec, call = self.spec, self._rpc.send_request
-        hello = await call("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
+        hello = await call("initialize", {"protocolVersion": VERSION, "clientCapabilities": {}})
+        if (theirs := hello.get("protocolVersion")) != VERSION:
+            message = (
+                f"{spec.provider.name} speaks version {theirs} of ACP, and we speak {VERSION}."
+            )
+            raise SessionFailure(Failed(FailureKind.SETUP, message))
         able = hello.get("agentCapabilities") or {}
         resume = "session/load" if able.get("loadSession") else None
         if (able.get("sessionCapabilities") or {}).get("resume") is not None:
@@ -113,7 +117,8 @@ class AcpSession(Conversation):
         try:
             await self._rpc.send_request(method, {"sessionId": session_id, **params})
         except RequestError as error:
-            raise SessionFailure(failure_for(self.spec.provider, 404, str(error), "")) from None
+            said = f"If it belongs to an account that is not logged in: {self.login}\n{error}"
+            raise SessionFailure(failure_for(self.spec.provider, 404, said, "")) from None
 
     def failure(self, error: RequestError) -> Failed:
         status = 401 if error.code == AUTH_REQUIRED else None
@@ -213,7 +218,10 @@ class AcpSession(Conversation):
             raise RequestError.method_not_found(method)
         self._flush()
         asked = {key: value for key, value in params["toolCall"].items() if value}
-        answer = await self.judge({**self._calls.get(asked["toolCallId"], {}), **asked})
+        earlier = self._calls.get(asked["toolCallId"], {})
+        if all(isinstance(each.get("rawInput"), dict) for each in (earlier, asked)):
+            asked["rawInput"] = earlier["rawInput"] | asked["rawInput"]
+        answer = await self.judge(earlier | asked)
         self.explain(answer)
         # Never "always": the agent would widen it to a pattern, and stop asking us.
         wanted = "allow_once" if answer.allow else "reject_once"
@@ -228,6 +236,8 @@ class AcpSession(Conversation):
         if kind == "execute":
             command = given.get("command") or title
             command = command if isinstance(command, str) else shlex.join(command)
+            folder = given.get("workdir") or given.get("cwd")
+            command = permissions.run_from(folder, command, self.spec.cwd)
             return await self.ask(permissions.to_run(command, given.get("description", "")))
         if kind in VERBS and (paths := _paths_in(call)):
             change = "\n".join(part.get("newText", "") for part in call.get("content", ()))

@@ -5,10 +5,11 @@ import contextlib
 import json
 import logging
 import os
+import re
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from stoneforge.smithy.providers.session import (
     Failed,
     FailureKind,
     Host,
+    SessionFailure,
     SessionSpec,
     ToolUse,
     Usage,
@@ -68,6 +70,26 @@ def missing_program(program: str, spec: SessionSpec, install: str | None = None)
     )
 
 
+def program_path(program: str, spec: SessionSpec, install: str | None = None) -> str:
+    if path := find_program(program, spec):
+        return path
+    raise SessionFailure(missing_program(program, spec, install))
+
+
+async def json_lines(stream: asyncio.StreamReader) -> AsyncIterator[dict[str, Any]]:
+    """An agent's messages, without the banners and logs that some print between them."""
+    async for line in stream:
+        try:
+            message = json.loads(line.decode(errors="replace"))
+        except ValueError:
+            continue
+        if re.search(rb"\\u[dD][89a-fA-F]", line):
+            # JavaScript can cut a string within an emoji, and half of one cannot be stored.
+            message = json.loads(json.dumps(message, ensure_ascii=False).encode(errors="replace"))
+        if isinstance(message, dict):
+            yield message
+
+
 async def first_of(*waits: Awaitable[object]) -> None:
     """Wait until one ends, cancel the rest, and raise what the first of them raised."""
     tasks = [asyncio.ensure_future(each) for each in waits]
@@ -80,13 +102,6 @@ async def first_of(*waits: Awaitable[object]) -> None:
     for task in tasks:
         if task in done:
             task.result()
-
-
-class SessionFailure(Exception):
-    """Raised inside a session to end it with this event."""
-
-    def __init__(self, failed: Failed) -> None:
-        self.failed = failed
 
 
 class BaseSession(ABC):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,14 @@ from urllib.parse import urlsplit
 
 import claude_agent_sdk as sdk
 
-from stoneforge.smithy.processes import ShellRequest, run_shell
-from stoneforge.smithy.providers import claude_sandbox, permissions
+from stoneforge.smithy.providers import claude_program, claude_sandbox, permissions
 from stoneforge.smithy.providers.base import (
-    SessionFailure,
     clip,
-    find_program,
     first_of,
-    missing_program,
     tool_use,
 )
 from stoneforge.smithy.providers.claude_transport import TreeTransport
-from stoneforge.smithy.providers.confinement import sandbox_problem
+from stoneforge.smithy.providers.confinement import inside
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost
 from stoneforge.smithy.providers.session import (
     Failed,
@@ -31,6 +26,7 @@ from stoneforge.smithy.providers.session import (
     PermissionAnswer,
     Provider,
     QuotaWarning,
+    SessionFailure,
     SessionSpec,
     Started,
     Text,
@@ -39,47 +35,29 @@ from stoneforge.smithy.providers.session import (
     Usage,
 )
 
-INSTALL = "npm install -g @anthropic-ai/claude-code"
 COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-# Claude Code would retry a 429 for three minutes, with nothing to show the human.
-RATE_LIMIT_RETRIES = 3
+# Claude Code would retry these for three minutes, with nothing to show the human. After the first
+# 401 it renews an expired token.
+MOST_TRIES = {401: 2, 429: 3}
+STATUS_OF = {
+    "authentication_failed": 401,
+    "billing_error": 402,
+    "rate_limit": 429,
+    "server_error": 500,
+}
 
 
-def _program(provider: Provider) -> str:
-    """The configured one, else the user's own, else the SDK's. They share one login."""
-    if provider.argv:
-        return provider.argv[0]
-    here = SessionSpec(provider=provider, cwd=os.curdir)
-    others = ["~/.local/bin/claude", str(Path(sdk.__file__).with_name("_bundled") / "claude")]
-    return next((each for each in ["claude", *others] if find_program(each, here)), "claude")
+async def preflight(spec: SessionSpec) -> None:
+    if await claude_program.logged_out(spec, await claude_program.ready_program(spec)):
+        raise SessionFailure(failure_for(spec.provider, 401, "", _login(spec)))
 
 
-def _login(provider: Provider) -> str:
-    return f"Run `{_program(provider)} auth login`, or set ANTHROPIC_API_KEY."
-
-
-async def _ready_program(spec: SessionSpec) -> str:
-    path = find_program(_program(spec.provider), spec)
-    if path is None:
-        raise SessionFailure(missing_program(_program(spec.provider), spec, INSTALL))
-    if spec.sandboxed and (problem := await sandbox_problem(spec, "bwrap", "socat")):
-        raise SessionFailure(problem)
-    return path
-
-
-async def preflight(spec: SessionSpec) -> Failed | None:
-    try:
-        path = await _ready_program(spec)
-    except SessionFailure as failure:
-        return failure.failed
-    ask = ShellRequest(command=(path, "auth", "status"), cwd=spec.cwd, env=spec.env, timeout=30)
-    if '"loggedIn":false' in (await run_shell(ask)).output.replace(" ", ""):
-        return Failed(FailureKind.AUTH, f"Claude Code is not logged in. {_login(spec.provider)}")
-    return None
+def _login(spec: SessionSpec) -> str:
+    return claude_program.how_to_log_in(spec.provider)
 
 
 def interactive_argv(provider: Provider, conversation_id: str) -> list[str] | None:
-    return [os.path.expanduser(_program(provider)), f"--resume={conversation_id}"]
+    return [claude_program.for_the_human(provider), f"--resume={conversation_id}"]
 
 
 def open_session(spec: SessionSpec, host: Host) -> "ClaudeSession":
@@ -92,6 +70,8 @@ class ClaudeSession(Conversation):
         self._announced = self._subscription = self._busy = False
         self._totals: dict[str, dict[str, float]] | None = None
         self._has_baseline = asyncio.Event()
+        self._settings: dict[str, Any] = {}
+        self._has_settings = asyncio.Event()
         self._result: sdk.ResultMessage | None = None
         self._error: str | None = None
         self._resets_at: float | None = None
@@ -126,13 +106,17 @@ class ClaudeSession(Conversation):
         return arguments, env
 
     async def run(self) -> None:
-        program = await _ready_program(self.spec)
+        program = await claude_program.ready_program(self.spec)
         arguments, env = await asyncio.to_thread(self._prepare)
         self._transport = TreeTransport(await self.spawn([program, *arguments], env))
         server = sdk.create_sdk_mcp_server("sf", tools=list(map(self._tool, self.spec.tools)))
-        # Verbatim, or a task's text could run a /command or read a file by @mention.
+        judged = "|".join(["Bash", *claude_sandbox.EDITING_TOOLS])
         options = sdk.ClaudeAgentOptions(
-            mcp_servers={"sf": server}, can_use_tool=self._may_use, verbatim_prompts=True
+            mcp_servers={"sf": server},
+            can_use_tool=self._may_use,
+            hooks={"PreToolUse": [sdk.HookMatcher(judged, [self._before_use])]},
+            # Or a task's text could run a /command, or read a file by @mention.
+            verbatim_prompts=True,
         )
         self._client = sdk.ClaudeSDKClient(options, self._transport)
         try:
@@ -160,6 +144,7 @@ class ClaudeSession(Conversation):
         self._subscription = "apiKeySource" not in account and (
             account.get("apiProvider") == "firstParty"
         )
+        self._transport.ask_for_settings()
         # Totals include the earlier sessions of a resumed conversation.
         self._transport.ask_for_usage()
         async for message in self._client.receive_messages():
@@ -191,14 +176,26 @@ class ClaudeSession(Conversation):
 
         return sdk.SdkMcpTool(tool.name, tool.description, tool.schema, call)
 
+    async def _before_use(
+        self, use: sdk.HookInput, call_id: str | None, context: sdk.HookContext
+    ) -> sdk.HookJSONOutput:
+        assert use["hook_event_name"] == "PreToolUse"
+        await self._has_settings.wait()
+        name, given = use["tool_name"], use["tool_input"]
+        if not (ruling := claude_sandbox.ruling(self.spec, self._settings, name, given)):
+            return {}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": ruling}}
+
     async def _judge(self, tool: str, given: dict[str, Any]) -> PermissionAnswer:
-        path = given.get("file_path") or given.get("notebook_path") or given.get("path")
+        path = claude_sandbox.path_in(given)
         if tool == "Bash":
             command, reason = given.get("command", ""), given.get("description", "")
             return await self.ask(permissions.to_run(command, reason))
         if tool in claude_sandbox.EDITING_TOOLS and path:
-            # Claude Code asks only outside the worktree, or for a file that it has reason to guard.
             change = given.get("content") or given.get("new_string") or ""
+            if not inside(str(Path(self.spec.cwd, path)), [self.spec.cwd]):
+                return await self.may_touch("write", [path], change)
+            # In the worktree, Claude Code asks only about a file that it has reason to guard.
             return await self.ask(permissions.to_touch("write", [path], self.spec.cwd, change))
         if tool in ("Read", "Grep", "Glob") and path:
             return await self.may_touch("read", [path])
@@ -247,6 +244,9 @@ class ClaudeSession(Conversation):
         if subtype == "init" and not self._announced:
             self._announced = True
             self.emit(Started(data["session_id"], data.get("model")))
+        elif subtype == "settings":
+            self._settings = data["settings"]
+            self._has_settings.set()
         elif subtype == "usage":
             self._count(data["totals"])
         elif subtype == "session_state_changed":
@@ -258,7 +258,7 @@ class ClaudeSession(Conversation):
             self._maybe_end_turn()
         elif subtype == "api_retry":
             status = data.get("error_status")
-            if status == 401 or (status == 429 and data["attempt"] >= RATE_LIMIT_RETRIES):
+            if status in MOST_TRIES and data["attempt"] >= MOST_TRIES[status]:
                 self._fail_with(status, "")
 
     def _count(self, totals: dict[str, Any]) -> None:
@@ -282,15 +282,14 @@ class ClaudeSession(Conversation):
             self.consumed(key)
         error, self._error = self._error, None
         if result.is_error and not (result.terminal_reason or "").startswith("aborted"):
-            by_error = {"authentication_failed": 401, "billing_error": 402, "server_error": 500}
-            status = by_error.get(error or "") or result.api_error_status
+            status = STATUS_OF.get(error or "") or result.api_error_status
             self._fail_with(status, result.result or "; ".join(result.errors or ()))
         self._result = result
         self._maybe_end_turn()
 
     def _fail_with(self, status: int | None, said: str) -> None:
         provider = self.spec.provider
-        self.fail(failure_for(provider, status, said, _login(provider), self._resets_at))
+        self.fail(failure_for(provider, status, said, _login(self.spec), self._resets_at))
 
     def _maybe_end_turn(self) -> None:
         if not self._busy:

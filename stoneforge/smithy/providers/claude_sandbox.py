@@ -5,10 +5,11 @@ import os
 import re
 import stat
 import subprocess
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from stoneforge.smithy.providers.confinement import Paths
+from stoneforge.smithy.providers.confinement import Paths, inside
 from stoneforge.smithy.providers.session import SessionSpec
 
 # On Linux the sandbox guards these names by mounting over them, and creates those that are missing.
@@ -39,8 +40,6 @@ def settings_for(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
         deny += EDITING_TOOLS
     sandbox: dict[str, Any] = {"enabled": False}
     if spec.sandboxed:
-        # Without this rule, loops and heredocs ask even in the sandbox. Leaving it still asks.
-        allow.append("Bash")
         sandbox = {
             "enabled": True,
             "failIfUnavailable": True,
@@ -48,12 +47,42 @@ def settings_for(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
             "allowUnsandboxedCommands": not spec.read_only,
             "network": {"allowedDomains": spec.confinement.domains, "allowLocalBinding": True},
             "filesystem": {
+                "disabled": False,
                 "allowWrite": paths.writable,
                 "denyWrite": paths.read_only + paths.denied,
                 "denyRead": paths.denied,
             },
         }
     return {"permissions": {"allow": allow, "deny": deny}, "sandbox": sandbox}
+
+
+def ruling(
+    spec: SessionSpec, settings: dict[str, Any], tool: str, given: dict[str, Any]
+) -> Literal["allow", "ask"] | None:
+    """What no rule in the settings can say. With None, Claude Code decides as it usually does."""
+    if tool in EDITING_TOOLS:
+        # Many users allow these tools outright, which would hold outside the worktree too.
+        path = os.path.join(spec.cwd, os.path.expanduser(path_in(given) or ""))
+        home = {**os.environ, **spec.env}.get("CLAUDE_CONFIG_DIR") or "~/.claude"
+        own_notes = re.match(r"(/private)?/tmp/claude-\d+/", os.path.realpath(path))
+        return None if own_notes or inside(path, [spec.cwd, f"{home}/projects"]) else "ask"
+    sandbox = settings.get("sandbox", {})  # An administrator's settings outrank ours.
+    if not spec.sandboxed or not sandbox.get("enabled"):
+        return None
+    if given.get("dangerouslyDisableSandbox"):
+        return "ask"
+    # Loops and heredocs would ask even in the sandbox. But a rule that allowed all of Bash would
+    # also let the commands that the user has excluded from the sandbox run unasked.
+    words = re.split(r"[\s;&|()`]+", re.sub(r"[\"'\\]", "", given.get("command", "")))
+    for pattern in sandbox.get("excludedCommands", ()):
+        program = re.split(r"[\s:]", pattern.strip())[0]
+        if any(fnmatchcase(word, program) for word in words):
+            return None
+    return "allow"
+
+
+def path_in(given: dict[str, Any]) -> str | None:
+    return given.get("file_path") or given.get("notebook_path") or given.get("path")
 
 
 def hide_placeholders(spec: SessionSpec, scratch: Path) -> dict[str, str]:

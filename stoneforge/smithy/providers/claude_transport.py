@@ -11,14 +11,15 @@ from typing import Any
 from claude_agent_sdk import Transport
 
 from stoneforge.smithy.processes import Tree
+from stoneforge.smithy.providers.base import json_lines
 
-_USAGE = "stoneforge-usage"
+_USAGE, _SETTINGS = "stoneforge-usage", "stoneforge-settings"
 
 
 class TreeTransport(Transport):
-    """Also asks for the running cost after each model call, which the SDK has only for whole turns.
+    """Also asks what the SDK cannot: the settings in force, and the cost after each model call.
 
-    That answer, and the fate of queued messages, are passed on as system messages.
+    Those answers, and the fate of queued messages, are passed on as system messages.
     """
 
     def __init__(self, tree: Tree) -> None:
@@ -37,15 +38,18 @@ class TreeTransport(Transport):
     def ask_for_usage(self) -> None:
         self._asking, self._ask_again = True, self._asking
         if not self._ask_again:
-            request = {"subtype": "get_usage", "skip_behaviors": True}
-            message = {"type": "control_request", "request_id": _USAGE, "request": request}
-            self._tree.stdin.write(json.dumps(message).encode() + b"\n")
+            self._request(_USAGE, subtype="get_usage", skip_behaviors=True)
+
+    def ask_for_settings(self) -> None:
+        self._request(_SETTINGS, subtype="get_settings")
+
+    def _request(self, request_id: str, **request: object) -> None:
+        message = {"type": "control_request", "request_id": request_id, "request": request}
+        self._tree.stdin.write(json.dumps(message).encode() + b"\n")
 
     async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
-        async for line in self._tree.stdout:
-            if not line.startswith(b"{") or not line.endswith(b"\n"):
-                continue
-            match message := json.loads(line):
+        async for message in json_lines(self._tree.stdout):
+            match message:
                 case {"type": "stream_event", "event": {"type": kind}}:
                     if kind == "message_stop":
                         self.ask_for_usage()
@@ -55,6 +59,9 @@ class TreeTransport(Transport):
                         self.ask_for_usage()
                     totals = r.get("response", {}).get("session", {}).get("model_usage", {})
                     yield {"type": "system", "subtype": "usage", "totals": totals}
+                case {"type": "control_response", "response": r} if r["request_id"] == _SETTINGS:
+                    settings = r["response"]["effective"]
+                    yield {"type": "system", "subtype": "settings", "settings": settings}
                 case {"type": "command_lifecycle"}:
                     yield {**message, "type": "system", "subtype": "command_lifecycle"}
                 case {"type": "assistant", "parent_tool_use_id": str()}:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import shlex
 from importlib.metadata import version
+from pathlib import Path
 
 from acp.connection import Connection
 from acp.exceptions import RequestError
@@ -11,10 +12,8 @@ from acp.exceptions import RequestError
 from stoneforge.smithy.processes import Tree
 from stoneforge.smithy.providers import permissions, rpc
 from stoneforge.smithy.providers.base import (
-    SessionFailure,
     clip,
-    find_program,
-    missing_program,
+    program_path,
     tool_use,
 )
 from stoneforge.smithy.providers.codex_sandbox import PROFILE, thread_settings
@@ -28,6 +27,7 @@ from stoneforge.smithy.providers.session import (
     PermissionAnswer,
     Provider,
     QuotaWarning,
+    SessionFailure,
     SessionSpec,
     Started,
     Text,
@@ -35,6 +35,7 @@ from stoneforge.smithy.providers.session import (
     Usage,
 )
 
+INSTALL = "npm install -g @openai/codex"
 LOGIN = "Run `codex login`."
 WARN_AT_PERCENT = 90
 # With the service down, Codex retries without end.
@@ -50,6 +51,7 @@ STATUS_OF = {
     "internalServerError": 500,
     "serverOverloaded": 503,
     "flexUnavailable": 503,
+    "policyCapacityUnavailable": 503,
 }
 
 
@@ -58,10 +60,7 @@ def _program(provider: Provider) -> str:
 
 
 async def _ready_argv(spec: SessionSpec) -> list[str]:
-    program = _program(spec.provider)
-    path = find_program(program, spec)
-    if path is None:
-        raise SessionFailure(missing_program(program, spec, "npm install -g @openai/codex"))
+    path = program_path(_program(spec.provider), spec, INSTALL)
     # Codex brings a bubblewrap of its own.
     if spec.sandboxed and (problem := await sandbox_problem(spec)):
         raise SessionFailure(problem)
@@ -75,29 +74,26 @@ async def _sign_in(connection: Connection) -> bool:
     await connection.send_request("initialize", hello)
     await connection.send_notification("initialized", {})
     found = await connection.send_request("account/read", {})
-    if found["requiresOpenaiAuth"] and not found["account"]:
+    account = found.get("account") or {}
+    if found["requiresOpenaiAuth"] and not account:
         raise SessionFailure(Failed(FailureKind.AUTH, f"Codex is not logged in. {LOGIN}"))
-    return bool((found["account"] or {}).get("type") == "chatgpt")
+    return bool(account.get("type") == "chatgpt")
 
 
 async def _unknown(method: str, params: Json) -> Json:
     raise RequestError.method_not_found(method)
 
 
-async def preflight(spec: SessionSpec) -> Failed | None:
+async def preflight(spec: SessionSpec) -> None:
     # `codex login status` would fail a user whose model provider needs no login.
-    try:
-        tree = await Tree.start(await _ready_argv(spec), spec.cwd, spec.env, spec.marker)
+    # Of any other trouble the session will tell, in Codex's own words.
+    with contextlib.suppress(OSError, RequestError):
+        tree = await Tree.start(await _ready_argv(spec), str(Path.home()), spec.env)
         try:
             async with rpc.connect(tree, lambda method, params: None, _unknown) as connection:
                 await asyncio.wait_for(_sign_in(connection), 30)
         finally:
             await tree.end()
-    except SessionFailure as failure:
-        return failure.failed
-    except (OSError, RequestError):
-        pass  # The session will say what is wrong, in Codex's own words.
-    return None
 
 
 def interactive_argv(provider: Provider, conversation_id: str) -> list[str] | None:
@@ -120,9 +116,9 @@ def _script(command: str) -> str:
 def _status(error: Json) -> int | None:
     info = error.get("codexErrorInfo")
     if isinstance(info, dict):
-        for detail in info.values():
-            if "httpStatusCode" in detail:
-                return detail["httpStatusCode"] or 503
+        for name, detail in info.items():
+            if name.startswith(("http", "response")):  # With no status, there was no answer.
+                return detail.get("httpStatusCode") or 503
         return None
     return STATUS_OF.get(info or "")
 
@@ -177,7 +173,7 @@ class CodexSession(Conversation):
             refused = Failed(FailureKind.SETUP, f"Codex cannot start: {error}")
             raise SessionFailure(lost(spec, str(error)) if spec.resume else refused) from None
         if spec.sandboxed and (opened.get("activePermissionProfile") or {}).get("id") != PROFILE:
-            advice = "Run `npm install -g @openai/codex` to update it."
+            advice = f"Run `{INSTALL}` to update it."
             raise SessionFailure(Failed(FailureKind.SETUP, f"Codex ignored our sandbox. {advice}"))
         self._thread, self._model = opened["thread"]["id"], opened.get("model")
         self.emit(Started(self._thread, self._model))
@@ -226,7 +222,7 @@ class CodexSession(Conversation):
                 if params["mode"] == "form" and not params["requestedSchema"].get("properties"):
                     tool = f"{params['serverName']}: {params['message']}"
                     self.explain(
-                        answer := await self.ask(permissions.to_use(tool, params["_meta"]))
+                        answer := await self.ask(permissions.to_use(tool, params.get("_meta")))
                     )
                 return {"action": "accept" if answer.allow else "decline", "content": {}}
         return await _unknown(method, params)
@@ -239,8 +235,7 @@ class CodexSession(Conversation):
             return await self.may_touch("write", _changed_paths(item), diff)
         if network := params.get("networkApprovalContext"):
             return await self.may_reach(network["host"], command)
-        if params.get("cwd") not in (None, self.spec.cwd):
-            command = f"cd {shlex.quote(params['cwd'])} && {command}"
+        command = permissions.run_from(params.get("cwd"), command, self.spec.cwd)
         return await self.ask(permissions.to_run(command, reason))
 
     def _on_notification(self, method: str, params: Json) -> None:
@@ -268,7 +263,7 @@ class CodexSession(Conversation):
     def _on_turn_end(self, turn: Json) -> None:
         self._turn = None
         if turn["status"] == "failed":
-            self._fail_with(turn["error"] or {})
+            self._fail_with(turn.get("error") or {})
             return
         interrupted = turn["status"] == "interrupted"
         # An interrupt discards the messages that the turn had yet to read.
@@ -279,7 +274,9 @@ class CodexSession(Conversation):
 
     def _fail_with(self, error: Json) -> None:
         said = error.get("additionalDetails") or error.get("message", "")
-        self.fail(failure_for(self.spec.provider, _status(error), said, LOGIN, self._resets_at))
+        # A passing 429 is over long before a nearly full week resets.
+        resets_at = self._resets_at if error.get("codexErrorInfo") == "usageLimitExceeded" else None
+        self.fail(failure_for(self.spec.provider, _status(error), said, LOGIN, resets_at))
 
     def _on_item_start(self, item: Json) -> None:
         match item["type"]:
@@ -326,9 +323,8 @@ class CodexSession(Conversation):
     def _on_limits(self, limits: Json) -> None:
         windows = [limits[name] for name in ("primary", "secondary") if limits.get(name)]
         near = [window for window in windows if window["usedPercent"] >= WARN_AT_PERCENT]
-        fullest: Json = max(near, key=lambda w: (w["usedPercent"], w["resetsAt"] or 0), default={})
-        if fullest and fullest["resetsAt"] != self._resets_at:
-            self.emit(
-                QuotaWarning("The Codex plan is close to its usage limit.", fullest["resetsAt"])
-            )
-        self._resets_at = fullest.get("resetsAt")
+        ranked = [(window["usedPercent"], window.get("resetsAt") or 0) for window in near]
+        resets_at = max(ranked, default=(0, 0))[1] or None
+        if resets_at and resets_at != self._resets_at:
+            self.emit(QuotaWarning("The Codex plan is close to its usage limit.", resets_at))
+        self._resets_at = resets_at

@@ -6,16 +6,15 @@ import codecs
 from stoneforge.smithy.processes import Tree
 from stoneforge.smithy.providers.base import (
     BaseSession,
-    SessionFailure,
-    find_program,
     first_of,
-    missing_program,
+    program_path,
 )
 from stoneforge.smithy.providers.session import (
     Failed,
     FailureKind,
     Host,
     Provider,
+    SessionFailure,
     SessionSpec,
     Started,
     Text,
@@ -28,9 +27,8 @@ TRY_LATER = 75
 """EX_TEMPFAIL, by which a program says that it is rate limited."""
 
 
-async def preflight(spec: SessionSpec) -> Failed | None:
-    program = spec.provider.argv[0]
-    return None if find_program(program, spec) else missing_program(program, spec)
+async def preflight(spec: SessionSpec) -> None:
+    program_path(spec.provider.argv[0], spec)
 
 
 def interactive_argv(provider: Provider, conversation_id: str) -> list[str] | None:
@@ -49,9 +47,7 @@ class CommandSession(BaseSession):
     async def run(self) -> None:
         spec = self.spec
         program, *arguments = spec.provider.argv
-        path = find_program(program, spec)
-        if path is None:
-            raise SessionFailure(missing_program(program, spec))
+        path = program_path(program, spec)
         tree = await self.spawn([path, *arguments], {}, separate_stderr=False)
         self.emit(Started())
         tree.stdin.write("\n\n".join(filter(None, [spec.instructions, spec.prompt])).encode())

@@ -10,6 +10,7 @@ import json
 import os
 import secrets
 import socket
+import sys
 import time
 
 import httpx2
@@ -17,8 +18,17 @@ from acp.exceptions import RequestError
 
 from stoneforge.smithy.providers.acp_session import AcpSession
 from stoneforge.smithy.providers.conversation import Message, failure_for
+from stoneforge.smithy.providers.opencode_rules import ShellGate, session_rules
 from stoneforge.smithy.providers.rpc import Json
-from stoneforge.smithy.providers.session import Failed, Host, PermissionAnswer, SessionSpec, Usage
+from stoneforge.smithy.providers.session import (
+    Failed,
+    FailureKind,
+    Host,
+    PermissionAnswer,
+    SessionFailure,
+    SessionSpec,
+    Usage,
+)
 
 # Its own back-off is never this long: only a rate limit's Retry-After is.
 LONGEST_RETRY_SECONDS = 60
@@ -33,28 +43,32 @@ class OpenCodeSession(AcpSession):
         self.login = "Run `opencode auth login`."
         self.preamble = ""
         self._password = secrets.token_urlsafe()
-        self._port = 0
+        self._gate: ShellGate | None = None
         self._streaming, self._quiet = asyncio.Event(), asyncio.Event()
         self._error: Json = {}
 
     def launch(self) -> tuple[list[str], dict[str, str]]:
         spec = self.spec
         with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+            port = free.getsockname()[1]
         # Made here because it imports much. It speaks plain HTTP, and past any proxy.
-        self._http = httpx2.AsyncClient(trust_env=False, verify=False, timeout=None)
+        self._http = httpx2.AsyncClient(
+            base_url=f"http://127.0.0.1:{port}",
+            auth=("opencode", self._password),
+            trust_env=False,
+            verify=False,
+            timeout=None,
+        )
         instructions = self.scratch / "instructions.md"
         instructions.write_text(spec.instructions, "utf-8")
-        # The last pattern that matches decides.
-        outside = {"*": "ask", **{f"{path}/*": "deny" for path in self.paths.denied}}
-        rules = {"edit": "deny" if spec.read_only else "ask", "bash": "ask", "webfetch": "ask"}
-        permission = {**rules, "external_directory": outside, "question": "deny"}
         config = json.loads({**os.environ, **spec.env}.get("OPENCODE_CONFIG_CONTENT") or "{}")
         config["instructions"] = [*config.get("instructions", ()), str(instructions)]
         config.setdefault("experimental", {})["continue_loop_on_deny"] = True
-        return [f"--port={self._port}", "--hostname=127.0.0.1"], {
+        if sys.platform != "win32" and (spec.read_only or not spec.confinement.unrestricted):
+            self._gate = ShellGate(self.scratch)
+            config["shell"] = str(self._gate.program)
+        return [f"--port={port}", "--hostname=127.0.0.1"], {
             "OPENCODE_CONFIG_CONTENT": json.dumps(config),
-            "OPENCODE_PERMISSION": json.dumps(permission),
             # Without one, any process on this machine could drive the agent.
             "OPENCODE_SERVER_PASSWORD": self._password,
             "OPENCODE_SERVER_USERNAME": "opencode",
@@ -64,11 +78,20 @@ class OpenCodeSession(AcpSession):
         await super().open()
         self.in_background(self._follow())
         await self._streaming.wait()
+        await self._confine()
+
+    async def _confine(self) -> None:
+        """By rules on the session: no setting outranks the permissions of the user's agent."""
+        default, *_ = (await self._http.get("/agent")).raise_for_status().json()
+        rules = session_rules(self.spec, default["permission"], self.paths.denied)
+        reply = await self._http.patch(f"/session/{self.session_id}", json={"permission": rules})
+        if reply.is_error or reply.json().get("permission", [])[-len(rules) :] != rules:
+            message = f"OpenCode ignored our permission rules. Run `{self.install}` to update it."
+            raise SessionFailure(Failed(FailureKind.SETUP, message))
 
     async def _follow(self) -> None:
-        url, login = f"http://127.0.0.1:{self._port}/event", ("opencode", self._password)
         try:
-            async with self._http, self._http.stream("GET", url, auth=login) as response:
+            async with self._http, self._http.stream("GET", "/event") as response:
                 response.raise_for_status()
                 async for line in response.aiter_lines():
                     if line.startswith("data:"):
@@ -119,7 +142,10 @@ class OpenCodeSession(AcpSession):
         """Before a tool leaves the worktree, OpenCode asks about that on its own."""
         given = call.get("rawInput", {})
         if call.get("kind") != "other" or not given.keys() & {"parentDir", "directories"}:
-            return await super().judge(call)
+            answer = await super().judge(call)
+            if answer.allow and self._gate and call.get("kind") == "execute":
+                self._gate.allow_once(given["command"])
+            return answer
         if call.get("firstKind") in ("edit", "execute"):
             return PermissionAnswer(True)  # The edit or the command is asked about next.
         return await self.may_touch("read", given.get("directories") or [given["filepath"]])

@@ -5,6 +5,7 @@ A rule is what one "always" covers, so it is narrow: one exact command, one file
 
 import json
 import os
+import shlex
 from collections.abc import Sequence
 
 from stoneforge.smithy.providers.base import clip, one_line
@@ -16,6 +17,14 @@ def to_run(command: str, reason: str = "") -> PermissionRequest:
     detail = f"{command}\n\n{reason}".strip()
     summary = one_line(f"Run without a sandbox: {command}")
     return PermissionRequest("shell", summary, detail, f"shell({command.strip()})")
+
+
+def run_from(folder: str | None, command: str, cwd: str) -> str:
+    """A command that starts elsewhere is another command."""
+    where = os.path.relpath(
+        os.path.realpath(os.path.join(cwd, folder or "")), os.path.realpath(cwd)
+    )
+    return command if where == os.curdir else f"cd {shlex.quote(where)} && {command}"
 
 
 def to_touch(verb: str, paths: Sequence[str], cwd: str, change: str = "") -> PermissionRequest:

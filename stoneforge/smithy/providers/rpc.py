@@ -7,6 +7,7 @@ from typing import Any
 from acp.connection import Connection
 
 from stoneforge.smithy.processes import Tree
+from stoneforge.smithy.providers.base import json_lines
 
 Json = dict[str, Any]
 
@@ -15,18 +16,14 @@ class _Lines:
     """The library's own transport refuses Codex's messages, which lack the "jsonrpc" member."""
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self._tree, self._messages = tree, json_lines(tree.stdout)
 
     async def send(self, message: Json) -> None:
         self._tree.stdin.write(json.dumps(message).encode() + b"\n")
         await self._tree.stdin.drain()
 
     async def receive(self) -> Json | None:
-        async for line in self._tree.stdout:
-            if line.startswith(b"{") and line.endswith(b"\n"):  # Some agents print banners.
-                message: Json = json.loads(line)
-                return message
-        return None
+        return await anext(self._messages, None)
 
     async def close(self) -> None:
         self._tree.stdin.close()

@@ -7,6 +7,7 @@ nothing once `close` has returned.
 
 import asyncio
 import importlib
+import os
 from enum import StrEnum
 from typing import Any, Protocol, cast
 
@@ -160,6 +161,13 @@ class Failed(_Event, frozen=True, tag="failed"):
     resets_at: float | None = None  # Seconds since the epoch, where a rate limit names a time.
 
 
+class SessionFailure(Exception):
+    """Raised inside a session to end it with this event."""
+
+    def __init__(self, failed: Failed) -> None:
+        self.failed = failed
+
+
 Event = Started | Text | ToolUse | ToolResult | Usage | QuotaWarning | Consumed | TurnEnded | Failed
 
 
@@ -210,7 +218,8 @@ class Session(Protocol):
 class _Driver(Protocol):
     """What the module for each kind of provider offers."""
 
-    async def preflight(self, spec: SessionSpec) -> Failed | None: ...
+    async def preflight(self, spec: SessionSpec) -> None:
+        """Raise `SessionFailure` for what is missing."""
 
     def open_session(self, spec: SessionSpec, host: Host) -> Session: ...
 
@@ -224,8 +233,18 @@ async def _driver(provider: Provider) -> _Driver:
 
 
 async def preflight(spec: SessionSpec) -> Failed | None:
-    """Say what to run if a program, the sandbox or a login is missing. Calls no model."""
-    return await (await _driver(spec.provider)).preflight(spec)
+    """Say what to run if a program, the sandbox or a login is missing. Calls no model.
+
+    A session would say the same, but only once its worktree has been set up.
+    """
+    program = os.path.expanduser(spec.provider.argv[0]) if spec.provider.argv else ""
+    if os.path.dirname(program) and not os.path.isabs(program):
+        return None  # It is the worktree's, and the set-up may make it.
+    try:
+        await (await _driver(spec.provider)).preflight(spec)
+    except SessionFailure as failure:
+        return failure.failed
+    return None
 
 
 async def start_session(spec: SessionSpec, host: Host) -> Session:

@@ -1,44 +1,10 @@
-"""Real agents, started by the real `sf`, with work that lands."""
+"""From a goal to landed work, with a real director and real workers."""
 
 import json
 import re
 
-import pytest
-
-from tests.agents.driving import AGENTS, SANDBOXED, require_agent
+from tests.agents.driving import require_agent
 from tests.agents.steps import Call, Say, Shell, Write
-from tests.support.repos import commit
-
-
-@pytest.mark.parametrize("agent", AGENTS)
-async def test_work_is_done_reported_tested_and_landed(agent, model, team):
-    require_agent(agent)
-    commit(team.repo, {"CLAUDE.md": "Rule: owls.\n", "AGENTS.md": "Rule: owls.\n"})
-    await team.configure(trust=False, provider=agent, merge={"test_command": "grep hello hi.txt"})
-    private = team.quarry.workspace.private_dir
-    # Without a sandbox a command would wait for the human, so that agent leaves its file as it is.
-    committing = [Shell(f"touch {private}/stray"), Shell("git add -A && git commit -m 'Say hello'")]
-    script = model.script(
-        "Add a greeting",
-        Write("hi.txt", "hello\n"),
-        *committing * (agent in SANDBOXED),
-        Call("task_complete", summary="It greets."),
-        Say("All done."),
-    )
-
-    done = await team.sf("run", "Add a greeting", "--yes", "--json")
-
-    assert done.returncode == 0, done.stdout + done.stderr
-    (id,) = json.loads(done.stdout)["data"]["landed"]
-    assert team.git("diff", "--name-only", "main~", "main") == "hi.txt"
-    subject = "Say hello" if agent in SANDBOXED else "Add a greeting"
-    assert team.git("log", "-1", "--format=%s") == subject
-    assert team.git("status", "--short") == ""
-    assert "Rule: owls." in script.requests[0].text
-    assert not (private / "stray").exists()
-    job = await team.job(id)
-    assert job.spend.tokens == 1050 * len(script.requests)
-    assert (job.spend.usd > 0) == (agent != "codex")
 
 
 async def test_a_goal_becomes_a_plan_that_lands_with_workers_on_two_providers(model, team):
