@@ -15,7 +15,7 @@ ALIASES = {
     **dict.fromkeys(("done", "complete"), "task close"),
     **dict.fromkeys(("add", "new"), "task create"),
     **dict.fromkeys(("rm", "remove"), "delete"),
-    **dict.fromkeys(("s", "get", "task show", "task get"), "show"),
+    **dict.fromkeys(("s", "get", "task show"), "show"),
     "create task": "task create",
     "ls": "list",
     "st": "status",
@@ -31,6 +31,14 @@ ALIASES = {
     "task delete": "delete",
     "document reindex": "doctor --fix",
     "gc workflows": "workflow gc",
+}
+# Tried where a noun has no verb of that name: `sf plan ls`.
+VERB_ALIASES = {
+    "ls": "list",
+    "get": "show",
+    "edit": "update",
+    **dict.fromkeys(("add", "new"), "create"),
+    **dict.fromkeys(("rm", "remove"), "delete"),
 }
 # What a noun does when no verb follows it: `sf inbox`, `sf inbox alice`.
 DEFAULT_VERBS = {"inbox": "list", "identity": "whoami", "config": "show"}

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 _STRUCTURED = inspect.DictType | inspect.StructType
+_QUERY = "arg_query"
+"""The one argument whose words need no quotes."""
 
 
 class Words(click.ParamType):  # type: ignore[type-arg]
@@ -97,7 +99,9 @@ def _given(
         if name == "file" and operation.from_file:
             name, value = operation.from_file, read_file(value)
         field = fields[name.removeprefix("arg_")]
-        if isinstance(value, tuple):
+        if name == _QUERY:
+            value = " ".join(value)
+        elif isinstance(value, tuple):
             value = [*raw.pop(field.encode_name, ()), *value]
         if field.encode_name in raw:
             raise click.UsageError(f"The {_word(field)} is given twice.")
@@ -139,7 +143,7 @@ def _argument(field: inspect.Field) -> click.Argument:
         f"arg_{field.name}",
         about=_about(field),
         type=Words(_word(field), item),
-        nargs=-1 if several else 1,
+        nargs=-1 if several or f"arg_{field.name}" == _QUERY else 1,
         metavar=name if field.required else f"[{name}]",
     )
 

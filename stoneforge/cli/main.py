@@ -31,6 +31,8 @@ def run(args: list[str]) -> int:
         return 130
     except click.ClickException as error:
         message, code = error.format_message(), error.exit_code
+        if message.startswith("Got unexpected extra"):
+            message += ". Text with spaces needs quotes."
         if isinstance(error, click.UsageError) and error.ctx:
             message += f" See `{error.ctx.command_path} --help`."
     except StoneforgeError as error:

@@ -58,6 +58,8 @@ def commands() -> Iterator[str]:
     aliases = catalogue.ALIASES.items()
     rows = [(_code(a for a, m in aliases if m == each), f"`{each}`") for each in meanings]
     yield _table(("Alias", "Command"), rows)
+    verbs = ", ".join(f"`{alias}` for `{verb}`" for alias, verb in catalogue.VERB_ALIASES.items())
+    yield f"After a noun that has no such verb of its own: {verbs}."
     yield "## Agent tools"
     tools = [(role, _code(tool.name for tool in tools_for(role))) for role in sorted(AGENTS)]
     yield _table(("Role", "Tools"), tools)

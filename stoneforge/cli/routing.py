@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from stoneforge.cli import catalogue
-from stoneforge.cli.catalogue import ALIASES, DEFAULT_VERBS
+from stoneforge.cli.catalogue import ALIASES, DEFAULT_VERBS, VERB_ALIASES
 from stoneforge.cli.derive import Positional
 from stoneforge.cli.flags import first_word, kebab, with_global_flags
-from stoneforge.cli.topics import PURPOSES, SECTIONS
+from stoneforge.cli.topics import PURPOSES, SECTIONS, VERB_SECTIONS
 from stoneforge.quarry.shapes import nearest
 
 if TYPE_CHECKING:
@@ -43,8 +43,13 @@ class Verb(click.Command):
         _section(formatter, "Arguments", [(str(a.metavar).strip("[]"), a.about) for a in arguments])
         if self.callback:
             click.Command.format_options(self, ctx, formatter)
-        rows = [(verb, catalogue.summary(f"{self.name} {verb}")) for verb in self.verbs()]
-        _section(formatter, "Commands", rows)
+        verbs = self.verbs()
+        room = max(map(len, verbs), default=0)
+        left = {verb: catalogue.summary(f"{self.name} {verb}") for verb in verbs}
+        sections = VERB_SECTIONS.get(str(self.name), {})
+        for title, words in (*sections.items(), ("Commands", " ".join(verbs))):
+            rows = [(verb.ljust(room), left.pop(verb)) for verb in words.split() if verb in left]
+            _section(formatter, title, rows)
 
     def format_arguments(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Arguments are listed by `format_options`."""
@@ -78,11 +83,12 @@ class Root(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, rest = ALIASES.get(args[0], args[0]), args[1:]
         if (at := first_word(rest)) is not None:
-            word = kebab(rest[at])
-            pair = ALIASES.get(f"{args[0]} {word}") or ALIASES.get(f"{name} {word}")
-            longer, *flags = (pair or f"{name} {word}").replace(" --", "\0--").split("\0")
-            if (pair or " " not in name) and (command := catalogue.find_command(longer)):
-                return longer, Verb(longer, command), [*flags, *rest[:at], *rest[at + 1 :]]
+            typed = kebab(rest[at])
+            for word in filter(None, (typed, VERB_ALIASES.get(typed))):
+                pair = ALIASES.get(f"{args[0]} {word}") or ALIASES.get(f"{name} {word}")
+                longer, *flags = (pair or f"{name} {word}").replace(" --", "\0--").split("\0")
+                if (pair or " " not in name) and (command := catalogue.find_command(longer)):
+                    return longer, Verb(longer, command), [*flags, *rest[:at], *rest[at + 1 :]]
         command = catalogue.find_command(name)
         if name in DEFAULT_VERBS:
             command = catalogue.find_command(f"{name} {DEFAULT_VERBS[name]}")

@@ -73,4 +73,14 @@ SECTIONS = {
         "purge": "Erase an element for good, such as a pasted secret.",
     },
 }
+# For a noun with too many verbs for one list.
+VERB_SECTIONS = {
+    "task": {
+        "Write": "create update describe assign activate defer undefer close reopen delete",
+        "Read": "show list ready blocked backlog board",
+        "Hand to agents": "delegate accept prompt answer retry open restore",
+        "Land": "approve reject merge merge-status sync revert",
+        "For the agent that has the task": "complete ask handoff",
+    }
+}
 PURPOSES = {word: purpose for words in SECTIONS.values() for word, purpose in words.items()}

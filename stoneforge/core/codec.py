@@ -108,6 +108,7 @@ def _explained(error: msgspec.ValidationError, kind: type[Struct]) -> Stoneforge
     for field in msgspec.structs.fields(kind):
         if field.encode_name == place and fault.startswith("Invalid enum"):
             choices = getattr(field.type, "__members__", {}).values()
+            fault = fault.replace("Invalid enum value", "there is no")
             fault += f". Use one of: {', '.join(c for c in choices if c != 'tombstone')}"
     if "missing required" in fault:
         return StoneforgeError("MISSING_REQUIRED_FIELD", f"{fault}.")

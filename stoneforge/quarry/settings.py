@@ -43,7 +43,9 @@ class Settings:
 
             notary = Signatures(config.identity.mode == "cryptographic", self.sign_key)
         database = self._database or self._workspace.directory / config.database
-        return Policy(config.sync.auto_export, config.base_branch, database, notary)
+        return Policy(
+            config.sync.auto_export, config.base_branch, database, notary, bool(self._database)
+        )
 
     def _load(self) -> Config:
         return load_config(self._workspace.directory, cache_dir=self._workspace.private_dir)

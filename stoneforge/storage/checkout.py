@@ -13,7 +13,7 @@ _OPERATIONS = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-_QUIET = 0.2
+_QUIET = 1.0
 """Seconds within which git, having written the index, is taken to go on to move HEAD."""
 _PATIENCE = 3.0
 
@@ -39,10 +39,11 @@ def wait_until_still(workspace: Workspace) -> bool:
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         locked, written = _modified(git_dir / "index.lock"), _modified(git_dir / "index")
-        announced = max(_modified(git_dir / "HEAD"), _modified(git_dir / "logs" / "HEAD"))
+        announced = _head_moved(git_dir)
         # An index locked since the files were written is not what wrote them, and a lock ten
         # minutes old was left by a git that died.
-        busy = time.time() - 600 < locked <= max(map(_modified, workspace.sync_files))
+        ours = (*workspace.sync_files, workspace.config_file)
+        busy = time.time() - 600 < locked <= max(map(_modified, ours))
         latest = max(locked, written, _modified(git_dir / "HEAD.lock"))
         if not busy and (announced > latest or not 0 <= time.time() - latest < _QUIET):
             return True
@@ -88,7 +89,7 @@ class Home:
 
     def _config_came_with_checkout(self) -> bool:
         git_dir, config = self._workspace.git_dir, self._workspace.config_file
-        return git_dir is not None and _modified(config) <= _modified(git_dir / "HEAD")
+        return git_dir is not None and _modified(config) <= _head_moved(git_dir)
 
     def _remote_default(self) -> str | None:
         if self._workspace.git_common_dir is None:
@@ -99,6 +100,10 @@ class Home:
             if (target := read_pointer(head)).startswith(prefix):
                 return target.removeprefix(prefix)
         return None
+
+
+def _head_moved(git_dir: Path) -> float:
+    return max(_modified(git_dir / "HEAD"), _modified(git_dir / "logs" / "HEAD"))
 
 
 def _modified(path: Path) -> float:

@@ -27,3 +27,4 @@ class Policy(Struct, frozen=True):
     base_branch: str | None
     upstream_database: Path
     notary: Notary | None
+    upstream_asked_for: bool

@@ -105,9 +105,7 @@ class Store:
             self._read_upstream()
         if recreated:
             self.cache.publish()
-        base_branch = self.policy().base_branch
-        if not self.home.remembered or (base_branch and self.home.is_checked_out(None)):
-            self.home.settle(self.home.branch(base_branch))
+        self._settle_home()
 
     @contextmanager
     def transaction(self) -> Iterator[Projection]:
@@ -179,8 +177,12 @@ class Store:
         return found
 
     def upstream_is_unread(self) -> bool:
-        database = self.policy().upstream_database
-        return database.is_file() and str(database) not in self._upstream_read()
+        policy = self.policy()
+        database = policy.upstream_database
+        if not database.is_file() or str(database) in self._upstream_read():
+            return False
+        # A stranger's branch can bring a database as well as sync files.
+        return policy.upstream_asked_for or not self.home.settled or self._at_home()
 
     def _upstream_read(self) -> list[str]:
         return read_pointer(self._upstream_marker).splitlines()
@@ -203,18 +205,32 @@ class Store:
     def _read_changed_files(self) -> None:
         for _ in range(5):
             fingerprint = self.files.fingerprint()
-            base_branch = self.policy().base_branch
-            at_home = (
-                self.home.is_checked_out(base_branch)
-                and wait_until_still(self.workspace)
-                and self.home.is_checked_out(base_branch)
-                and not operation_in_progress(self.workspace)
-            )
             try:
-                self.read_files(at_home, fingerprint)
+                self.read_files(self._at_home(), fingerprint)
                 return
             except _FilesMoved:
                 continue
+
+    def _settle_home(self) -> None:
+        """Remember a `base_branch` that the user has set, so that it holds on every branch."""
+        home = self.home
+
+        def moved() -> bool:
+            named = self.policy().base_branch
+            here = named not in (None, home.remembered)
+            return here and (home.is_checked_out(None) or home.is_checked_out(named))
+
+        # In the middle of a checkout, the configuration is already that of the other branch.
+        if not home.remembered or (moved() and wait_until_still(self.workspace) and moved()):
+            home.settle(home.branch(self.policy().base_branch))
+
+    def _at_home(self) -> bool:
+        return (
+            self.home.is_checked_out(self.policy().base_branch)
+            and wait_until_still(self.workspace)
+            and self.home.is_checked_out(self.policy().base_branch)
+            and not operation_in_progress(self.workspace)
+        )
 
     def _files_are_due(self, fingerprint: str, offered: int) -> bool:
         due = fingerprint != self.files.fingerprint() or (

@@ -110,6 +110,7 @@ def workspace(tasks) -> Iterator[Path]:
     with _repository() as root:
         generator = Path(__file__).with_name("gen_workspace.py")
         subprocess.run([sys.executable, generator, root, str(tasks)], check=True)
+        (root / ".stoneforge/config.yaml").write_text("merge:\n  test_command: make test\n")
         yield root
 
 

@@ -11,6 +11,7 @@ from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry.api import Quarry
 from stoneforge.quarry.setup import initialize, is_local
+from stoneforge.smithy.acceptance import turn_auto_on
 from stoneforge.storage.watch import Watcher, store_paths
 from stoneforge.storage.workspace import find_workspace
 from tests.store.workspaces import (
@@ -26,6 +27,7 @@ from tests.store.workspaces import (
     titles,
 )
 from tests.support.repos import commit, git
+from tests.support.team import open_team
 
 
 def exchange(api, other):
@@ -189,6 +191,22 @@ async def test_a_strangers_branch_changes_nothing_until_it_is_imported(api, othe
     assert titles(await api.ready()) == ["Planted"]
 
 
+async def test_a_strangers_branch_starts_no_agent(repo, tmp_path):
+    async with open_team(repo, tmp_path / "scratch", local=False) as team:
+        share(repo)
+        async with Quarry.open(clone(repo, tmp_path / "stranger")) as stranger:
+            planted = await add(stranger, "Planted")
+        share(stranger.workspace.root)
+        git(repo, "fetch", "-q", str(stranger.workspace.root), "main:stranger")
+        await turn_auto_on(team.smithy, [])
+        async with team.running():
+            for branch in ("stranger", "main"):
+                await asyncio.to_thread(git, repo, "checkout", "-q", branch)
+                await team.at_rest()
+            await team.landed(await team.add("The loop was awake", accept=False))
+        assert (team.launches(planted.id), await team.quarry.find(planted.id)) == ([], None)
+
+
 async def test_files_that_git_has_written_before_moving_head_are_not_imported(api, repo):
     git(repo, "branch", "stranger")
     (repo / ".git/index.lock").touch()
@@ -200,12 +218,35 @@ async def test_files_that_git_has_written_before_moving_head_are_not_imported(ap
     assert (await reading).total == 0
 
 
+async def test_a_branch_cannot_name_itself_home_in_the_middle_of_its_checkout(api, repo):
+    git(repo, "branch", "stranger")
+    (repo / ".git/index.lock").touch()
+    api.workspace.config_file.write_text("base_branch: stranger\n")
+    await api.sync.export()
+    git(repo, "symbolic-ref", "HEAD", "refs/heads/stranger")
+    (repo / ".git/index.lock").unlink()
+    append(elements_file(repo), plain("el-aaa"))
+    assert (await api.ready()).total == 0
+
+
+async def test_a_branch_cannot_name_itself_home_by_a_later_pull(api, other, repo):
+    git(repo, "checkout", "-qb", "stranger")
+    await add(other, "Planted")
+    other.workspace.config_file.write_text("base_branch: stranger\n")
+    share(other.workspace.root)
+    pull(repo, other.workspace.root)
+    assert (await api.ready()).total == 0
+
+
 async def test_base_branch_set_by_the_user_becomes_home(api, repo):
     git(repo, "checkout", "-qb", "develop")
     append(elements_file(repo), plain("el-aaa"))
     assert (await api.ready()).total == 0
     api.workspace.config_file.write_text("base_branch: develop\n")
     assert (await api.ready()).total == 1
+    share(repo)
+    append(elements_file(repo), plain("el-bbb"))
+    assert (await api.ready()).total == 2
 
 
 async def test_sync_waits_while_git_is_mid_merge(api, other, repo):

@@ -12,6 +12,7 @@ from stoneforge.core.elements import Entity, Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry.api import Quarry
 from tests.store.workspaces import AT, append, edges_file, elements_file, plain, plain_edge, titles
+from tests.support.repos import git
 
 SAMPLE = Path(__file__).parents[3] / "shared/data/upstream-workspace"
 TABLES = """
@@ -95,6 +96,19 @@ async def test_the_database_outranks_the_export_is_read_once_and_never_written(r
     path.write_text("No longer looked at")
     async with Quarry.open(root) as api:
         assert (await api.list(Task, text="Ours")).total == 1
+
+
+async def test_a_database_on_a_strangers_branch_is_read_only_when_asked_for(api, repo):
+    git(repo, "checkout", "-qb", "stranger")
+    path = repo / ".stoneforge/stoneforge.db"
+    with closing(sqlite3.connect(path)) as upstream, upstream:
+        upstream.executescript(TABLES)
+        row = (json.dumps({"title": "Planted"}), AT, AT)
+        upstream.execute("INSERT INTO elements VALUES ('el-aaa', 'task', ?, ?, ?, 'x', NULL)", row)
+    for database, expected in ((None, []), (path, ["Planted"])):
+        async with Quarry.open(repo, database=database) as opened:
+            await opened.sync.export()
+            assert titles(await opened.ready()) == expected
 
 
 async def test_an_unreadable_database_is_an_error_not_an_empty_store(root):

@@ -69,6 +69,31 @@ def test_errors_have_upstreams_envelope_and_exit_codes(sf, line, code, says):
     assert sf.ids("task list") == []
 
 
+def test_what_a_newcomer_types_works_or_says_how(sf):
+    assert "needs quotes" in sf.fails(2, "task create Build the API")
+    task, plan = sf.id("task new 'Build the API'"), sf.id("plan add Rollout")
+    assert (sf.ids("task ls"), sf.ids("plan ls"), sf.ids("search api build")) == (
+        [task],
+        [plan],
+        [task],
+    )
+    assert (sf.id("show 'build the api'"), sf.id("show rollout")) == (task, plan)
+    assert "there is no 'done'. Use one of: open," in sf.fails(4, f"task edit {task} -s done")
+    sf(f"task edit {task} --title Rollout")
+    assert f"task {task}, plan {plan}" in sf.fails(4, "show Rollout")
+    assert "claude-code" in sf("config get provider") and sf("inbox operator --full")
+    assert sf.json(f"task rm {task}")["status"] == "tombstone"
+
+
+def test_a_long_chain_is_shown_in_part_and_explained_in_full(sf):
+    ids = [sf.id("task create First")]
+    for _ in range(15):
+        ids.append(sf.id(f"task create Next --after {ids[-1]}"))
+    shown = sf(f"show {ids[-1]}")
+    assert ids[0] not in shown and f"sf dependency why {ids[-1]}" in shown
+    assert sf(f"dependency why {ids[-1]}").endswith(f"{ids[0]} “First” (open)  <- start here\n")
+
+
 def test_a_cut_list_says_so(sf):
     ids = [sf.id(f"task create T{n}") for n in range(3)]
     done = sf.run("task list -q --limit 1 --offset 1")
@@ -80,7 +105,7 @@ def test_control_characters_never_reach_the_terminal(sf):
     id = sf.id("task create", text, "-d", text)
     for line in ("task list", "ready -v", f"show {id} --events", "search owned", f"history {id}"):
         assert not set(sf(line)) & set("\x1b\x07\x9b\u202e\r")
-    assert "\x1b" not in sf.fails(3, "show", text)
+    assert "\x1b" not in sf.fails(3, "show", f"{text}?")
     assert sf.json(f"show {id}")["title"] == text
 
 

@@ -39,7 +39,8 @@ def test_a_familiar_name_may_hold_anything_on_another_type(sf, repo):
     odd = {"status": [1], "title": {"a": 1}, "descriptionRef": {"b": 2}}
     append(
         elements_file(repo),
-        plain("el-aaa", blocked="yes"),
+        plain("el-aaa"),
+        plain("el-eee", blocked="yes"),
         line("el-bbb", "entity", **REQUIRED["entity"], **odd),
         line("el-ccc", "tsak", **odd),
         line("el-ddd", "purged", documents=7),
@@ -47,7 +48,7 @@ def test_a_familiar_name_may_hold_anything_on_another_type(sf, repo):
     append(edges_file(repo), plain_edge("el-aaa", "el-bbb"), plain_edge("el-aaa", "el-ccc"))
     assert "el-ccc" in sf("show el-aaa") and "el-bbb" in sf("dependency tree el-aaa")
     assert sf.json("show el-ccc").items() >= odd.items()
-    assert "open" in sf("task list") and sf.json("task list")[0]["blocked"] is False
+    assert "el-eee  open" in sf("task list") and sf.json("task list")[0]["blocked"] is False
     assert "tsak" in sf("doctor")
     for id in ("el-bbb", "el-ddd"):
         assert sf.json(f"purge {id}")["ids"] == [id]

@@ -27,6 +27,7 @@ class Filter(Paged, frozen=True, kw_only=True):
     entity: Whose = None
     status: Annotated[Status, about("Only this status.")] = "unread"
     all: Annotated[bool, about("Include read and archived items.")] = False
+    full: Annotated[bool, about("For upstream's prompts. In a pipe no text is cut.")] = False
 
 
 @operation(

@@ -10,6 +10,7 @@ from stoneforge.operations.paging import Page, Paged, stored
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.store.task import FLAGS, assignee_id
 from stoneforge.operations.table import operation
+from stoneforge.operations.wording import one_line
 
 
 class Filter(Paged, frozen=True, kw_only=True):
@@ -30,7 +31,7 @@ class Filter(Paged, frozen=True, kw_only=True):
         "id": "id",
         "type": "type",
         "status": lambda element: getattr(element, "status", None),
-        "title": "label",
+        "title": lambda each: each.label or one_line(getattr(each, "content", ""), 80),
     },
 )
 async def list_elements(ctx: Context, params: Filter) -> Page[Element]:

@@ -10,6 +10,7 @@ from stoneforge.operations.table import Params, operation, to_builtins, to_json
 from stoneforge.operations.wording import indented, local_time, one_line, title
 from stoneforge.quarry import entities, plans
 from stoneforge.quarry.graph import Cause
+from stoneforge.quarry.naming import any_element
 
 if TYPE_CHECKING:
     from stoneforge.quarry.history import HistoryEntry
@@ -24,7 +25,7 @@ _ELSEWHERE = {
 
 
 class Show(Params, frozen=True):
-    id: Annotated[str, about("Id of any element or inbox item, or an entity's name.")]
+    id: Annotated[str, about("Id of any element or inbox item, or a name or title.")]
     events: Annotated[bool, about("Include its history.")] = False
     events_limit: Annotated[int, about("How many of the latest events.")] = 10
 
@@ -77,6 +78,9 @@ class Shown:
         if self.progress:
             facts["progress"] = str(self.progress)
         room = max(map(len, facts))
+        explained = {cause.blocker for cause in self.causes[:MOST_CAUSES]}
+        others = [each for each in self.related.get("waitsFor", ()) if each.id not in explained]
+        related = self.related | {"waitsFor": others}
         sections = {
             f"{element.type.capitalize()} {title(element)}": "\n".join(
                 f"{label:{room}}  {value}" for label, value in facts.items()
@@ -84,7 +88,7 @@ class Shown:
             "Text": element.content if isinstance(element, Document) else self.description,
             "Done when": getattr(element, "acceptance_criteria", None) or "",
             "Blocked": self._why(),
-            **{_label(key).capitalize(): _listed(each) for key, each in self.related.items()},
+            **{_label(key).capitalize(): _listed(each) for key, each in related.items()},
         }
         if self.events:
             from stoneforge.operations.store.history import describe_history
@@ -130,8 +134,7 @@ async def show(ctx: Context, params: Show) -> Shown:
     if id.startswith("inbox-"):
         id = id.split("-")[1]
     names = await entities.names(api)
-    id = next((key for key, name in names.items() if name.lower() == id.lower()), id)
-    element = await api.get(id, deleted=True)
+    element = await any_element(api, id)
     shown = Shown(element, await api.description(element), names)
     if isinstance(element, Task | Plan | Workflow | Library | Document):
         shown.related = {

@@ -70,6 +70,8 @@ class Export(Params, frozen=True):
 
 
 def _exported(done: Exported) -> str:
+    if not (done.elements_exported or done.dependencies_exported):
+        return "There was nothing new to write."
     return (
         f"Wrote {count(done.elements_exported, 'line')} to {done.elements_file}\n"
         f"Wrote {count(done.dependencies_exported, 'line')} to {done.dependencies_file}"
