@@ -7,10 +7,9 @@ from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import about
 from stoneforge.operations.table import Params, Result, operation
-from stoneforge.operations.wording import count
 
 
-class Open(Params):
+class Open(Params, frozen=True):
     name: Annotated[
         str, about("board, inbox, or the id of a task, document, plan, session or agent.")
     ]
@@ -19,7 +18,7 @@ class Open(Params):
     ] = None
 
 
-class Opened(Result):
+class Opened(Result, frozen=True):
     uri: str
     path: str
 
@@ -35,13 +34,13 @@ async def open_view(ctx: Context, params: Open) -> Opened:
     return Opened(path.as_uri(), str(path))
 
 
-class Save(Params):
+class Save(Params, frozen=True):
     name: Annotated[str, about("The id of a task, a document or a plan.")]
     text: Annotated[str | None, about("The edited text. Unset: what its file holds.")] = None
     base: Annotated[str | None, about("The text that it began as. Unset: as last written.")] = None
 
 
-class Saved(Result):
+class Saved(Result, frozen=True):
     id: str
     message: str
     warnings: list[str]
@@ -64,9 +63,7 @@ async def save(ctx: Context, params: Save) -> Saved:
     base = params.base or files.base_of(workspace, name)
     if name.kind == "plan":
         done = await plan.apply(ctx, text, plan=await ctx.quarry.get(name.id, Plan), base=base)
-        counts = {"added": done.created, "changed": done.updated, "removed": done.removed}
-        changed = [f"{count(len(ids), 'task')} {how}" for how, ids in counts.items() if ids]
-        warnings = []
+        changed, warnings = done.changes, list[str]()
     else:
         base = base or (await files.render(ctx, name)).text
         saved = await forms.save(ctx, name.id, base, text)

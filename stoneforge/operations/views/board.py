@@ -82,7 +82,7 @@ def _activities(sheet: Sheet, heading: str, rows: Sequence[Activity], most: int 
     for row in rows[:most]:
         facts = (
             row.agent if row.stage is Stage.WORKING else None,
-            f"attempt {row.attempt}" if row.attempt > 1 and row.moving else None,
+            f"attempt {row.failures + 1}" if row.failures and row.moving else None,
             f"{row.commit[:8]} on {row.target}" if row.commit else None,
             spending.describe(row.spend),
         )

@@ -8,8 +8,17 @@ from typing import Literal, NamedTuple, Self
 from stoneforge.core.elements import Document, Entity, Plan, Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
-from stoneforge.operations.views import board, forms, inbox, plan, review, session, standing
-from stoneforge.operations.views.sheet import Row, View
+from stoneforge.operations.views import (
+    board,
+    checklist,
+    forms,
+    inbox,
+    plan,
+    review,
+    session,
+    standing,
+)
+from stoneforge.operations.views.sheet import Row, View, choice
 from stoneforge.smithy import registry
 from stoneforge.smithy.assignments import original_of
 from stoneforge.smithy.overview import Overview, overview
@@ -90,7 +99,17 @@ async def render(ctx: Context, name: Name, now: Overview | None = None) -> View:
     )
     offered = standing.element_choices(element, now)
     choices = tuple(each for each in offered if each.params != {"name": element.id})
+    if isinstance(element, Task) and "source" in element.metadata:
+        choices += (choice("Go to its place in the code", "visit", id=element.id),)
     return View(text, (Row(0, text.count("\n") + 1, element.id, choices),))
+
+
+def same_meaning(name: Name, one: str, other: str) -> bool:
+    """Whether two texts of a view differ in layout alone, so that the user's may stay."""
+    if name.kind == "plan":
+        return checklist.meaning(one) == checklist.meaning(other)
+    fields = forms.TASK if name.kind == "task" else forms.DOCUMENT
+    return name.editable and forms.meaning(one, fields) == forms.meaning(other, fields)
 
 
 def read(path: Path) -> str | None:

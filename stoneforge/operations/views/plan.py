@@ -14,6 +14,7 @@ from stoneforge.operations.views.checklist import Checklist, Entry
 from stoneforge.operations.views.diffing import trimmed, typed_lines
 from stoneforge.operations.views.forms import conflict_marks, require_sound
 from stoneforge.operations.views.sheet import Fault
+from stoneforge.operations.wording import count
 from stoneforge.quarry import plans
 from stoneforge.quarry.api import Quarry
 from stoneforge.quarry.batch import Batch
@@ -36,6 +37,11 @@ class Applied(Struct, frozen=True):
     updated: list[str]
     removed: list[str]
     labels: list[Label]
+
+    @property
+    def changes(self) -> list[str]:
+        counts = {"added": self.created, "changed": self.updated, "removed": self.removed}
+        return [f"{count(len(ids), 'task')} {how}" for how, ids in counts.items() if ids]
 
 
 def _tidy(text: str) -> str:

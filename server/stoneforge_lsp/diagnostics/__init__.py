@@ -1,0 +1,1 @@
+"""What is marked in files. Each source gives marks, and `marks` publishes what differs."""

@@ -1,0 +1,1 @@
+"""The standard LSP methods, one file for each feature."""

@@ -1,0 +1,1 @@
+"""The `stoneforge/` requests: operations, and what the server adds to them."""

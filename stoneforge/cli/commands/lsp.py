@@ -1,0 +1,19 @@
+"""Run the language server on stdio. Editors start this."""
+
+import click
+
+from stoneforge.cli.flags import current_flags
+
+
+@click.command("lsp")
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Many clients pass it.
+def command() -> None:
+    """Run the language server on stdio. Editors start this."""
+    import gc
+
+    gc.disable()  # The imports make many objects and no garbage.
+    from stoneforge_lsp.main import serve
+
+    gc.freeze()
+    gc.enable()
+    raise click.exceptions.Exit(serve(current_flags().options()))
