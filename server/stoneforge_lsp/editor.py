@@ -64,6 +64,8 @@ class Editor:
         self.views: dict[str, OpenView] = {}
         self.prompts: dict[str, Prompt] = {}
         self.subscriptions: dict[str, asyncio.Task[None]] = {}
+        self.saves: set[asyncio.Task[None]] = set()
+        """Those of views that are still being applied. No call overtakes them."""
         self.cursor: tuple[Buffer, int] | None = None
         """Where the user was last seen."""
         self.marks = Marks(self)

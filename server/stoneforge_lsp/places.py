@@ -88,7 +88,7 @@ async def describe(spot: Spot, *, to_do: bool = True) -> tuple[str, Source]:
     """The place in words, with the lines as the buffer has them, and how to find it again."""
     buffer = spot.buffer
     # An ignored file may hold secrets, so nothing but what was pointed at leaves it.
-    shared = not buffer.folder.workspace.checkout or await _git_sees(buffer)
+    shared = not (buffer.folder.workspace.checkout and await _is_ignored(buffer))
     around = AROUND * (shared and spot.kind != "selection")
     start = max(0, spot.first - around)
     lines = buffer.lines[start : min(spot.last + 1, spot.first + MOST_LINES) + around]
@@ -106,6 +106,6 @@ async def describe(spot: Spot, *, to_do: bool = True) -> tuple[str, Source]:
     return "\n\n".join(filter(None, parts)), Source(buffer.name) if spot.kind == "file" else source
 
 
-async def _git_sees(buffer: Buffer) -> bool:
-    listing = Git(buffer.top)("ls-files -z -c -o --exclude-standard", paths=[buffer.name])
-    return bool((await listing).data)
+async def _is_ignored(buffer: Buffer) -> bool:
+    git = Git(buffer.top)
+    return (await git("check-ignore -z --stdin", stdin=[f"./{buffer.name}"], check=False)).ok

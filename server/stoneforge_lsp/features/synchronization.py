@@ -35,10 +35,12 @@ def changed(editor: Editor, params: lsp.DidChangeTextDocumentParams) -> None:
 
 
 def saved(editor: Editor, params: lsp.DidSaveTextDocumentParams) -> None:
-    buffer, view = (each.get(params.text_document.uri) for each in (editor.buffers, editor.views))
-    if isinstance(view, OpenView) and view.name.editable:
-        editor.spawn(_apply(editor, view, view.buffer.text), finish=True)
-    elif isinstance(buffer, Buffer) and buffer.project and buffer.anchors:
+    uri = params.text_document.uri
+    buffer, view = editor.buffers.get(uri), editor.views.get(uri)
+    if view and view.name.editable:
+        editor.saves.add(task := editor.spawn(_apply(editor, view, view.buffer.text), finish=True))
+        task.add_done_callback(editor.saves.discard)
+    elif buffer and buffer.project and buffer.anchors:
         editor.spawn(_remember(buffer.project, buffer), finish=True)
 
 

@@ -1,5 +1,6 @@
 """The table of the server's own methods, and the way from a request or a command to any call."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -79,6 +80,8 @@ async def _call(editor: Editor, name: str, raw: object, report: bool) -> object:
         raise StoneforgeError("INVALID_INPUT", f"{name} takes one object of parameters.")
     params: dict[str, Any] = dict(raw) if isinstance(raw, dict) else {}
     report = bool(params.pop("report", report))
+    if editor.saves:
+        await asyncio.wait(editor.saves)
     call = Call(editor, await _folder_for(editor, params), name, params)
     return await (choosing.reported(call, run) if report else run(call))
 

@@ -47,9 +47,6 @@ async def choose(call: Call, run: Run) -> object:
         params[chosen.ask] = text
 
     async def carry_out(inner: Call) -> object:
-        # An agent must get the task as the user sees it, not as it was last saved.
-        if view and view.name.editable and view.edited and inner.name not in _SELF_EVIDENT:
-            await view.save(view.buffer.text)
         result = await run(inner)
         if view and row and result is not None:
             await view.take_out(row)

@@ -89,6 +89,7 @@ async def delegate(call: Call) -> object:
     spot, id = spot_of(call), call.params.get("id")
     if id is None and "title" not in (fields := await fields_of(call, spot)):
         raise StoneforgeError("INVALID_INPUT", "task.delegate needs an id, a place or a title.")
+    await _apply_edits(call)
     if not (project := await setup.ready_for_agents(call)):
         return None
     await acceptance.current_target(project.smithy)
@@ -140,5 +141,13 @@ async def ask_director(call: Call) -> object:
     return asked
 
 
+async def _apply_edits(call: Call) -> None:
+    """An agent gets a task or a plan as the user sees it, or not at all."""
+    for view in list(call.editor.views.values()):
+        if view.name.id == call.params.get("id") and view.name.editable and view.edited:
+            await view.save(view.buffer.text)
+
+
 async def once_trusted(call: Call) -> object:
+    await _apply_edits(call)
     return await setup.ready_for_agents(call) and await call.invoke(call.name, call.params)
