@@ -27,6 +27,7 @@ from stoneforge.core.errors import StoneforgeError
 TIMEOUT = 600.0
 """Seconds. Long enough to check out a very large repository."""
 TIMED_OUT = -1
+OLDEST = (2, 31)
 _GRACE = 2.0
 
 # Threads of our own: thirty slow checkouts must not starve the loop's default pool.
@@ -39,6 +40,12 @@ _ENVIRONMENT = {
     # Looking must not take the index lock from under the user or an agent.
     "GIT_OPTIONAL_LOCKS": "0",
 }
+# Started from a git hook or an editor's git client, we would inherit these, and act on another
+# repository or index, or have our paths and diffs read in another way.
+_INHERITED = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_DIFF_OPTS"),
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,8 @@ class Output:
 
 class GitError(StoneforgeError):
     def __init__(self, command: str, output: Output) -> None:
-        super().__init__("GIT_ERROR", f"git {command.split()[0]} failed: {output.complaint}")
+        self.verb = next(word for word in command.split() if word != "-c" and "=" not in word)
+        super().__init__("GIT_ERROR", f"git {self.verb} failed: {output.complaint}")
         self.output = output
 
 
@@ -93,12 +101,14 @@ class Git:
         paths: Iterable[str] | None = None,
         stdin: str | Iterable[str] | None = None,
         timeout: float = TIMEOUT,
+        grace: float = _GRACE,
         check: bool = True,
     ) -> Output:
         """Run `git <command> <options> <values> -- <paths>`.
 
         An option is passed as `--name=value`, or as two words if it is short. A `stdin` that is
-        not a string is a list of names, each ended by NUL. Paths never act as patterns.
+        not a string is a list of names, each ended by NUL. Paths never act as patterns. If the
+        caller is cancelled, git has `grace` more seconds to finish.
         """
         words = ["git", "-C", str(self.directory), *command.split()]
         for name, given in (options or {}).items():
@@ -116,7 +126,7 @@ class Git:
         abandoned = threading.Event()
         try:
             output = await asyncio.get_running_loop().run_in_executor(
-                _THREADS, _run, words, self.env or {}, stdin, timeout, abandoned
+                _THREADS, _run, words, self.env or {}, stdin, timeout, grace, abandoned
             )
         finally:
             abandoned.set()
@@ -127,6 +137,12 @@ class Git:
     async def commit_id(self, revision: str) -> str | None:
         found = await self("rev-parse --verify -q", f"{revision}^{{commit}}", check=False)
         return found.text if found.ok else None
+
+    async def resolve(self, *revisions: str) -> list[str | None]:
+        """The id of each, or None where there is no such object, in one call."""
+        asked = "".join(f"{revision}\n" for revision in revisions)
+        found = await self("cat-file --batch-check=%(objectname)", stdin=asked)
+        return [None if " " in line else line for line in found.text.splitlines()]
 
     async def contains(self, commit: str, ancestor: str) -> bool:
         return (await self("merge-base --is-ancestor", ancestor, commit, check=False)).ok
@@ -140,8 +156,7 @@ class Git:
 
 @cache
 def _library() -> Any:
-    # Started from a git hook, we would inherit these, and act on that hook's repository and index.
-    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"):
+    for name in _INHERITED:
         os.environ.pop(name, None)
     try:
         import git
@@ -149,6 +164,9 @@ def _library() -> Any:
         raise StoneforgeError(
             "GIT_ERROR", "git is not on PATH. Install it, then try again."
         ) from error
+    if (version := git.Git().version_info) < OLDEST:
+        found, needed = (".".join(map(str, numbers)) for numbers in (version, OLDEST))
+        raise StoneforgeError("GIT_ERROR", f"This is git {found}. Install {needed} or later.")
     return git
 
 
@@ -157,6 +175,7 @@ def _run(
     env: Mapping[str, str],
     stdin: str | None,
     timeout: float,
+    grace: float,
     abandoned: threading.Event,
 ) -> Output:
     # LANGUAGE alone keeps messages in English; hooks keep the user's character set.
@@ -174,7 +193,7 @@ def _run(
                 .Git()
                 .execute(words, istream=source, as_process=True, env=env, start_new_session=True)
             )
-            output = _wait(running.proc, timeout, abandoned)
+            output = _wait(running.proc, timeout, grace, abandoned)
         # Git trips over a worktree that another git is halfway through adding or removing.
         if output.status != 128 or not any(
             sign in output.errors for sign in ("/commondir", "Invalid path '")
@@ -184,7 +203,9 @@ def _run(
     return output
 
 
-def _wait(process: subprocess.Popen[bytes], timeout: float, abandoned: threading.Event) -> Output:
+def _wait(
+    process: subprocess.Popen[bytes], timeout: float, grace: float, abandoned: threading.Event
+) -> Output:
     deadline = time.monotonic() + timeout
     while True:
         exited = process.poll() is not None
@@ -195,7 +216,7 @@ def _wait(process: subprocess.Popen[bytes], timeout: float, abandoned: threading
             # Having exited, git is done, even if something a hook started still holds the pipes.
             if not exited:
                 if abandoned.is_set():
-                    deadline = min(deadline, time.monotonic() + _GRACE)
+                    deadline = min(deadline, time.monotonic() + grace)
                 if time.monotonic() < deadline:
                     continue
                 _end(process)

@@ -13,6 +13,7 @@ class GitHub(ThreadingHTTPServer):
     def __init__(self, bare):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.bare, self.pulls, self.line_comments = bare, [], []
+        self.is_down = False
         self.environment = {
             "GH_HOST": HOST,
             "GH_REPO": f"{HOST}/team/project",
@@ -27,21 +28,24 @@ class GitHub(ThreadingHTTPServer):
         if path:
             place = {"path": path, "line": line, "author_association": association}
             self.line_comments.append({"id": id, "body": body, "user": author, **place})
+            self.pulls[-1]["reviews"]["nodes"].append({"id": f"PRR_{id}", "state": "COMMENTED"})
         else:
             said = {"id": f"IC_{id}", "body": body, "authorAssociation": association}
             self.pulls[-1]["comments"]["nodes"].append({**said, "author": author})
 
-    def fail_check(self, name):
+    def check(self, name, conclusion):
         pull = self.pulls[-1]
-        check = {"__typename": "CheckRun", "name": name, "conclusion": "FAILURE"}
-        pull["checks"][self._head(pull)] = [check]
+        runs = pull["checks"].setdefault(self._head(pull), [])
+        run = {"__typename": "CheckRun", "startedAt": f"203{len(runs)}-01-01T00:00:00Z"}
+        runs.insert(0, {**run, "name": name, "conclusion": conclusion})
 
-    def merge(self):
-        """The squash button."""
+    def merge(self, rebase=False):
+        """The squash button, or the rebase button on a branch that is up to date."""
         pull = self.pulls[-1]
         base, head = pull["baseRefName"], self._head(pull)
         tree = git(self.bare, "merge-tree", "--write-tree", base, head)
         commit = git(self.bare, "commit-tree", tree, "-p", base, "-m", pull["title"])
+        commit = head if rebase else commit
         git(self.bare, "update-ref", f"refs/heads/{base}", commit)
         pull.update(state="MERGED", mergeCommit={"oid": commit}, headRefOid=head)
         git(self.bare, "branch", "-D", pull["headRefName"])
@@ -82,6 +86,8 @@ class GitHub(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.is_down:
+            return self.send_error(502)
         self._reply({"data": self.server.graphql(asked["query"], asked.get("variables"))})
 
     def do_GET(self):

@@ -67,3 +67,27 @@ def test_a_task_names_a_file_by_its_path_or_the_end_of_it():
     for text in ("Mend `login.py`.", "See ./src/auth/login.py:12", "auth/login.py", "the Makefile"):
         assert overlap.names_any(text, paths)
     assert not overlap.names_any("Add a test of relogin.py for login", paths)
+
+
+async def test_installed_packages_take_no_watches_and_hide_no_edit(forge, monkeypatch):
+    from watchdog.observers.api import BaseObserver
+
+    schedule, watched = BaseObserver.schedule, {}
+
+    def spy(self, handler, path, *, recursive=False, **options):
+        watched[path] = recursive
+        return schedule(self, handler, path, recursive=recursive, **options)
+
+    async def is_busy(name):
+        return name in await overlap.busy_files(forge.smithy)
+
+    monkeypatch.setattr(BaseObserver, "schedule", spy)
+    worktree = forge.worktree(await forge.start())
+    async with forge.serving():
+        await until(lambda: overlap.footprints(forge.smithy.records))
+        write_files(worktree, {"node_modules/left-pad/index.js": "x"})
+        await until(lambda: watched[str(worktree)] is False)
+        for name in ("top.js", "src/new.js", "src/deep/later.js"):
+            write_files(worktree, {name: "x"})
+            await until(lambda: is_busy(name))  # noqa: B023
+    assert str(worktree / "node_modules") not in watched

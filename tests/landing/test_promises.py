@@ -65,7 +65,7 @@ async def test_a_death_after_any_step_of_a_landing_lands_each_task_once(forge, m
 
     async def dying_git(self, command, *args, **options):
         output = await run_git(self, command, *args, **options)
-        if command.split()[0] in WRITES and not command.startswith("worktree list"):
+        if set(command.split()) & set(WRITES) and not command.startswith("worktree list"):
             step()
         return output
 

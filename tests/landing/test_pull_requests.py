@@ -4,7 +4,7 @@ import pytest
 
 from tests.agents.harness import loopback_only
 from tests.landing.forge import add_remote, clone
-from tests.landing.github import GitHub
+from tests.landing.github import HOST, GitHub
 from tests.support.programs import require_program
 from tests.support.repos import commit, git
 from tests.support.waiting import until
@@ -48,7 +48,7 @@ async def test_a_pull_request_round_trip(github, team):
         assert "collaborator, on a.txt:1:\n> 1\nCount higher." in team.prompt(id)
         assert "Print the keys." not in team.prompt(id)
 
-        github.fail_check("lint")
+        github.check("lint", "FAILURE")
         await until(lambda: pushed() == "3")
         assert "- lint" in team.prompt(id)
         assert len(github.pulls) == 1 and team.launches(dependant) == []
@@ -95,12 +95,17 @@ async def test_a_collaborators_commit_is_never_overwritten(github, forge_at, rep
     assert git(github.bare, "rev-parse", branch) == (await forge.entry(id)).head
 
 
-async def test_a_fix_that_misses_the_merge_gets_a_pull_request_of_its_own(github, forge_at, repo):
+@pytest.mark.parametrize("suggested", [False, True])
+async def test_a_fix_that_misses_the_merge_gets_its_own_request(github, forge_at, repo, suggested):
     forge = await forge_at(repo, mode="pr")
     id = await forge.submit("Add", {"a.txt": "a\n"})
     await forge.drain()
     github.comment("Add b too.", "MEMBER")
     await poll(forge)
+    if suggested:  # The pull request then ends in a commit that we have never seen.
+        git(teammate := clone(github.bare), "switch", "-q", (await forge.job(id)).branch)
+        commit(teammate, {"suggestion.txt": "x\n"})
+        git(teammate, "push", "-q")
     github.merge()
     await forge.finish(id, {"b.txt": "b\n"})
     await forge.drain()
@@ -114,3 +119,65 @@ async def test_a_missing_login_says_what_to_run(github, forge_at, repo, monkeypa
     id = await forge.submit("Add", {"a.txt": "a\n"})
     await forge.drain()
     assert "gh auth login" in (await forge.standing(id)).reason
+
+
+async def test_gh_is_understood_whatever_the_users_settings(github, forge_at, repo, monkeypatch):
+    monkeypatch.setenv("CLICOLOR_FORCE", "1")
+    monkeypatch.setenv("GH_FORCE_TTY", "80")
+    monkeypatch.delenv("GH_REPO")
+    url = f"http://{HOST}/team/project.git"
+    git(repo, "remote", "set-url", "origin", url)
+    git(repo, "config", f"url.{github.bare}.insteadOf", url)
+    git(repo, "remote", "add", "upstream", str(repo))
+    forge = await forge_at(repo, mode="pr")
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    github.is_down = True
+    await forge.drain()
+    assert (await forge.entry(id)).obstacle.cause == "unreachable"
+    github.is_down = False
+    await poll(forge)
+    github.check("lint", "FAILURE")
+    github.check("lint", "SUCCESS")
+    await poll(forge)
+    assert (await forge.standing(id)).stage == "pull_request"
+
+
+async def test_a_merge_into_another_branch_is_not_a_landing(github, forge_at, repo):
+    forge = await forge_at(repo, mode="pr")
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    await forge.drain()
+    git(github.bare, "branch", "next")
+    github.pulls[0]["baseRefName"] = "next"
+    github.merge()
+    await poll(forge)
+    assert "main does not have it" in (await forge.standing(id)).reason
+    git(github.bare, "branch", "-f", "main", "next")
+    await poll(forge)
+    assert await forge.landed(id)
+
+
+async def test_a_pull_request_publishes_none_of_the_users_commits(github, forge_at, repo):
+    forge = await forge_at(repo, mode="pr")
+    git(repo, "branch", "unpushed", private := commit(repo, {"private.txt": "x\n"}))
+    aside = await forge.submit("Aside", {"b.txt": "b\n"}, target="unpushed")
+    id = await forge.start(files={"a.txt": "a\n"})
+    git(forge.worktree(id), "merge", "-q", "main")
+    await forge.finish(id)
+    await forge.drain()
+    await forge.finish(id)
+    await forge.drain()
+    assert "push it first" in (await forge.standing(aside)).reason
+    assert len(github.pulls) == 1 and private not in git(github.bare, "rev-list", "--all")
+
+
+async def test_a_revert_takes_out_every_commit_of_a_rebased_request(github, forge_at, repo):
+    forge = await forge_at(repo, mode="pr")
+    id = await forge.start()
+    for name in "ab":
+        commit(forge.worktree(id), {name: "x\n"}, f"Add {name}")
+    await forge.finish(id)
+    await forge.drain()
+    github.merge(rebase=True)
+    await poll(forge)
+    await forge.call("task.revert", id=id)
+    assert git(github.bare, "ls-tree", "--name-only", github.merge()) == "README.md"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from stoneforge.core.elements import Entity, EntityType, Task, TaskStatus
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.attention.items import Notice
-from stoneforge.smithy.landing import guard
+from stoneforge.smithy.landing import entries, guard
 from stoneforge.smithy.landing.entries import TestRun
 from stoneforge.smithy.landing.search import Move, next_move
 from stoneforge.smithy.landing.service import MergeStewardService
@@ -44,7 +44,7 @@ async def test_the_merge_strategy_keeps_the_agents_commits(forge_at, repo):
     assert forge.git("rev-parse", "main^2") == (await forge.entry(id)).head
 
 
-@pytest.mark.parametrize(("culprit", "most"), [(None, 1), (0, 10), (10, 10)])
+@pytest.mark.parametrize(("culprit", "most"), [(None, 1), (10, 10)])
 async def test_sixteen_tasks_share_their_test_runs(forge, culprit, most):
     texts = ["BAD\n" if n == culprit else "good\n" for n in range(16)]
     ids = [await forge.submit(f"Task {n}", {f"{n}.txt": text}) for n, text in enumerate(texts)]
@@ -56,8 +56,7 @@ async def test_sixteen_tasks_share_their_test_runs(forge, culprit, most):
     assert trailers == [id for n, id in enumerate(ids) if n != culprit]
 
 
-@given(st.lists(st.booleans(), min_size=1, max_size=40))
-def test_the_search_blames_exactly_the_culprits_in_few_runs(bad):
+def runs_to_sort_out(bad):
     waiting, landed, blamed, known, runs = list(range(len(bad))), [], [], {}, 0
     while waiting:
         trees = [(*landed, *waiting[:depth]) for depth in range(len(waiting) + 1)]
@@ -72,7 +71,16 @@ def test_the_search_blames_exactly_the_culprits_in_few_runs(bad):
             (landed if move is Move.PASS else blamed).extend(waiting[:depth])
             del waiting[:depth]
     assert blamed == [n for n, is_bad in enumerate(bad) if is_bad]
-    assert runs <= 2 + sum(bad) * ((len(bad) - 1).bit_length() + 2)
+    return runs
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=40))
+def test_the_search_blames_exactly_the_culprits_in_few_runs(bad):
+    assert runs_to_sort_out(bad) <= 2 + sum(bad) * ((len(bad) - 1).bit_length() + 2)
+
+
+def test_one_culprit_among_sixteen_costs_at_most_eight_runs_wherever_it_is():
+    assert max(runs_to_sort_out([n == at for n in range(16)]) for at in range(16)) == 8
 
 
 async def test_two_that_pass_alone_and_fail_together(forge):
@@ -350,3 +358,31 @@ async def test_sync_merges_the_target_and_lists_conflicts(forge):
     commit(forge.repo, {"README.md": "Theirs.\n"})
     assert (await forge.call("task.sync", id=id)).conflicts == ["README.md"]
     assert (forge.worktree(id) / "draft.txt").exists()
+    git(forge.worktree(id), "commit", "-qam", "Resolve")
+    assert "markers" in (await forge.finish(id)).reason
+
+
+async def test_commits_are_not_left_behind_by_an_agent_that_wandered_off_its_branch(forge):
+    id = await forge.start()
+    commit(forge.worktree(id), {"a.txt": "a\n"})
+    git(forge.worktree(id), "switch", "-q", "--detach", commit(forge.repo, {"mine.txt": "x\n"}))
+    assert "has left" in (await forge.finish(id, {"b.txt": "b\n"})).reason
+    git(forge.worktree(id), "switch", "-q", (await forge.job(id)).branch)
+    await forge.finish(id)
+    await forge.drain()
+    assert {"a.txt", "b.txt"} <= forge.files()
+
+
+async def test_a_change_that_git_cannot_apply_holds_up_no_other(forge):
+    broken, sound = [await forge.submit(name, {name: "x\n"}) for name in "ab"]
+    await entries.update(forge.smithy, await forge.entry(broken), head="1" * 40)
+    await forge.drain()
+    assert await forge.landed(sound)
+    assert [item.task for item in await forge.attention()] == [broken]
+
+
+async def test_a_mistyped_target_is_refused_and_changes_nothing(forge):
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    with pytest.raises(StoneforgeError, match="mian does not exist"):
+        await forge.call("task.merge", id=id, into="mian")
+    assert (await forge.call("task.merge", id=id)).merged

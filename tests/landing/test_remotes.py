@@ -72,3 +72,25 @@ async def test_pushing_with_no_remote_is_explained(forge_at, repo):
     forge = await forge_at(repo, push=True)
     with pytest.raises(StoneforgeError, match="it has no remote"):
         await forge.start()
+
+
+async def test_unpushed_commits_that_an_agent_merged_stay_unpushed(forge_at, repo, bare):
+    forge = await forge_at(repo, push=True)
+    id = await forge.start()
+    commit(forge.worktree(id), {"a.txt": "a\n"})
+    commit(repo, {"private.txt": "x\n"})
+    git(forge.worktree(id), "merge", "-q", "main")
+    await forge.finish(id)
+    await forge.drain()
+    assert git(bare, "ls-tree", "--name-only", "main").split() == ["README.md", "a.txt"]
+
+
+async def test_one_commit_that_the_remote_refuses_holds_up_no_other(forge_at, repo, bare):
+    guard = bare / "hooks/pre-receive"
+    guard.write_text("#!/bin/sh\nread old new ref; ! git cat-file -e $new:key.pem\n")
+    guard.chmod(0o755)
+    forge = await forge_at(repo, push=True)
+    refused, sound = [await forge.submit(name, {name: "x\n"}) for name in ("key.pem", "a.txt")]
+    await forge.drain()
+    assert await forge.landed(sound)
+    assert [item.task for item in await forge.attention()] == [refused]

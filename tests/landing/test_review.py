@@ -3,6 +3,7 @@ import pytest
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.roles import Caller, Role
 from stoneforge.smithy import jobs, registry
+from stoneforge.smithy.attention.items import Notice
 from stoneforge.smithy.jobs import Job, Outcome
 from stoneforge.smithy.landing import approval, status
 from stoneforge.smithy.roles import AgentRole, Profile, StewardFocus
@@ -109,7 +110,7 @@ async def test_hooks_and_agent_settings_always_need_approval(forge_at, repo):
     "path", [".stoneforge/config.yaml", "app/.stoneforge/prompts/x.md", ".Husky/x", ".mcp.json"]
 )
 def test_protected_paths(path):
-    assert any(approval.matches(pattern, path) for pattern in approval.PROTECTED)
+    assert approval.matching(approval.PROTECTED, [path, "src/claude.py", "x.mcp.json"]) == (path,)
 
 
 async def test_with_no_test_command_a_change_waits_for_approval(forge_at, repo):
@@ -169,3 +170,26 @@ async def test_a_steward_can_reject_and_endorse_and_its_silence_calls_the_human(
     await forge.call("review.endorse", caller, id=id)
     await forge.drain()
     assert await forge.landed(id)
+
+
+async def test_an_edit_that_a_rename_carries_into_a_hook_needs_approval(forge_at, repo):
+    text = "".join(f"check {n}\n" for n in range(20))
+    commit(repo, {"check.sh": text})
+    forge = await forge_at(repo, require_approval=False)
+    id = await forge.submit("Edit", {"check.sh": f"{text}more\n"})
+    (repo / ".husky").mkdir()
+    git(repo, "mv", "check.sh", ".husky/pre-commit")
+    git(repo, "commit", "-qm", "Make it a hook")
+    await forge.drain()
+    assert ".husky/pre-commit" in (await forge.standing(id)).reason
+
+
+async def test_an_edit_made_during_the_review_is_reported_as_not_landed(forge):
+    id = await forge.submit("Add", {"a.txt": "tpyo\n"})
+    await forge.drain()
+    (forge.worktree(id) / "a.txt").write_text("typo\n")
+    await forge.call("task.approve", id=id)
+    [notice] = await forge.smithy.records.all(Notice)
+    assert "a.txt" in notice.title and notice.todo == f"sf task restore {id}"
+    await forge.call("task.restore", id=id)
+    assert (forge.worktree(id) / "a.txt").read_text() == "typo\n"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from stoneforge.smithy.landing import advancing
 from tests.landing.forge import hook
 from tests.support.repos import commit, git, make_repo, write_files
 from tests.support.waiting import until
@@ -218,3 +219,53 @@ async def test_a_commit_that_cannot_be_made_waits_for_the_human(
     assert await forge.finish(unfinished) is None
     await forge.drain()
     assert {"a.txt", "b.txt"} <= forge.files()
+
+
+@pytest.mark.parametrize(("mine", "theirs"), [("out", "out/a.txt"), ("out/a.txt", "out")])
+async def test_an_ignored_file_or_folder_is_not_replaced_by_the_other_kind(forge, mine, theirs):
+    write_files(forge.repo, {mine: "mine\n", ".gitignore": "out\n"})
+    id = await forge.submit("Add", {theirs: "the agent's\n"})
+    await forge.drain()
+    assert "changes to out" in (await forge.standing(id)).reason
+    assert (forge.repo / mine).read_text() == "mine\n"
+
+
+async def test_a_landing_waits_out_the_conflicts_of_a_stash(forge):
+    write_files(forge.repo, {"edited.txt": "stashed\n"})
+    forge.git("stash", "-q")
+    commit(forge.repo, {"edited.txt": "committed\n"})
+    forge.git("stash", "pop", check=False)
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    await forge.drain()
+    assert "unresolved conflicts" in (await forge.standing(id)).reason
+    forge.git("add", "edited.txt")
+    await forge.drain()
+    assert await forge.landed(id)
+
+
+async def test_a_branch_that_the_user_switches_to_at_the_last_moment_stays(forge, monkeypatch):
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    before, holder_of = forge.git("rev-parse", "main"), advancing.holder_of
+
+    async def overtaken(*args):
+        found = await holder_of(*args)
+        forge.git("switch", "-qc", "mine", check=False)
+        return found
+
+    monkeypatch.setattr(advancing, "holder_of", overtaken)
+    await forge.drain()
+    assert await forge.landed(id) and "a.txt" in forge.files()
+    assert forge.git("rev-parse", "mine") == before
+
+
+async def test_hooks_in_an_untracked_folder_judge_every_worktree(forge):
+    script = hook(forge.repo, "pre-commit", "! git grep -n --cached print")
+    write_files(forge.repo, {".husky/_/.gitignore": "*\n"})
+    script.rename(forge.repo / ".husky/_/pre-commit")
+    forge.git("config", "core.hooksPath", ".husky/_")
+    id = await forge.start(files={"a.py": "print()\n"})
+    assert "a.py:1" in (await forge.finish(id)).reason
+    git(forge.worktree(id), "commit", "-qnm", "Unchecked")
+    await forge.finish(id)
+    await forge.drain()
+    assert "a.py:1" in await forge.note(id)

@@ -1,5 +1,8 @@
 import asyncio
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from hypothesis import example, given, settings
@@ -14,6 +17,7 @@ from stoneforge.smithy.attention.items import Notice
 from stoneforge.smithy.jobs import Outcome
 from stoneforge.smithy.worktrees import lifecycle, repository
 from stoneforge.storage.git import Git
+from tests.landing.forge import hook
 from tests.support.repos import commit, git, make_repo, write_files
 
 
@@ -100,6 +104,7 @@ async def test_workers_and_the_queue_each_get_local_files_packages_and_a_port(fo
         {".gitignore": ".env\npackages/\n", ".worktreeinclude": ".env\r\ncerts/\r\n"},
     )
     write_files(repo, {".env": "KEY=1\n", "api/.env": "KEY=2\n", "certs/a.pem": "pem\n"})
+    write_files(repo, {"node_modules/lib/.env": "theirs\n", "node_modules/lib/index.js": ""})
     ports = tmp_path / "ports"
     forge = await forge_at(
         repo,
@@ -113,6 +118,7 @@ async def test_workers_and_the_queue_each_get_local_files_packages_and_a_port(fo
     assert (first.path / "packages/installed").read_text() == "x\n"
     assert (first.path / "api/.env").read_text() == "KEY=2\n"
 
+    assert not (first.path / "node_modules").exists()
     assert (await forge.finish(two)).kind == "empty"
     assert await forge.finish(one) is None
     await forge.drain()
@@ -135,6 +141,21 @@ async def test_secrets_and_sync_files_that_an_agent_commits_leave_its_history(fo
     history = forge.git("log", "--format=", "--name-only", "main").split()
     assert set(history) == {".gitignore", ".worktreeinclude", "a.txt"}
     assert forge.git("log", "-1", "--format=%s") == "Add a"
+
+
+async def test_a_secret_that_enters_by_a_merge_commit_does_not_land(forge):
+    commit(forge.repo, {".worktreeinclude": ".env\n"})
+    write_files(forge.repo, {".env": "KEY=1\n"})
+    id = await forge.start()
+    commit(forge.worktree(id), {"README.md": "Mine.\n"})
+    commit(forge.repo, {"README.md": "Theirs.\n"})
+    await forge.call("task.sync", id=id)
+    write_files(forge.worktree(id), {"README.md": "Both.\n"})
+    git(forge.worktree(id), "add", "-A")
+    git(forge.worktree(id), "commit", "-qm", "Resolve")
+    await forge.finish(id)
+    await forge.drain()
+    assert await forge.landed(id) and ".env" not in forge.files()
 
 
 async def test_a_failed_setup_says_why_and_runs_again(forge_at, repo, tmp_path):
@@ -163,12 +184,27 @@ async def test_submodules_are_checked_out_without_their_remote(forge_at, tmp_pat
     forge = await forge_at(repo, check="test -f lib/lib.txt")
     id = await forge.start(files={"a.txt": "a\n"})
     assert (forge.worktree(id) / "lib/lib.txt").exists()
+    write_files(forge.worktree(id), {"lib/new.txt": "work\n", "lib/__pycache__/a.pyc": ""})
+    assert "submodule cannot land: lib" in (await forge.finish(id)).reason
+    (forge.worktree(id) / "lib/new.txt").unlink()
     assert await forge.finish(id) is None
     await forge.drain()
     assert await forge.landed(id)
     assert not forge.worktree(id).exists()
     assert forge.git("status", "--porcelain") == ""
     assert git(repo / "lib", "status", "--porcelain") == ""
+
+
+async def test_a_submodule_that_the_user_does_without_stops_nothing(forge):
+    commit(forge.repo, {".gitmodules": '[submodule "lib"]\npath = lib\nurl = ../private\n'})
+    (forge.repo / "lib").mkdir()
+    forge.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    forge.git("commit", "-qm", "Add the library")
+    settings = forge.git("config", "--list", "--local")
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    await forge.drain()
+    assert await forge.landed(id)
+    assert forge.git("config", "--list", "--local") == settings
 
 
 async def test_a_workspace_in_a_subfolder_runs_its_commands_there(forge_at, tmp_path):
@@ -249,3 +285,24 @@ async def test_a_value_is_never_an_option_and_a_broken_worktree_never_the_checko
         await Git(repo)("log", "--output=written")
     (repo / "broken").mkdir()
     assert not (await Git.confined(repo / "broken")("status", check=False)).ok
+
+
+@pytest.mark.parametrize(
+    ("version", "said"), [("2.25.1", "Install 2.31 or later"), ("2.39.3 (Apple Git-146)", "?? [a]")]
+)
+def test_a_new_process_refuses_an_old_git_and_inherits_no_hooks_variables(
+    repo, tmp_path, version, said
+):
+    real = shutil.which("git")
+    wrapper = f'case "$*" in *version) echo "git version {version}";; *) exec {real} "$@";; esac'
+    env = {"GIT_LITERAL_PATHSPECS": "1", "GIT_DIR": str(tmp_path)}
+    env["PATH"] = f"{hook(repo, 'git', wrapper).parent}{os.pathsep}{os.environ['PATH']}"
+    (repo / "[a]").touch()
+    code = (
+        "import asyncio; from stoneforge.storage.git import Git;"
+        "print(asyncio.run(Git('.')('status -s', paths=['[a]'])).text)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=repo, env=env, capture_output=True, text=True
+    )
+    assert said in done.stdout + done.stderr

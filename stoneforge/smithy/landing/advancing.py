@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
 
 _STATE = ("HEAD", "index", "rebase-merge", "rebase-apply", "MERGE_HEAD")
+_TO_FINISH = 60.0
+"""Seconds that we wait on exit: a merge cut short leaves the user's files half updated."""
 
 
 async def advance(smithy: Smithy, config: Config, target: str, base: str, commit: str) -> bool:
@@ -94,21 +96,26 @@ async def _advance_here(
         deleted = set((await Git(holder)("ls-files -z --deleted")).names)
         if clash := deleted and deleted.intersection(await git.changed(base, commit)):
             raise files_in_the_way(holder, target, sorted(clash))
-    if await git.commit_id(ref) != base:
-        return False
     timeout = config.merge.hook_timeout
     if holder is None:
         why = {"-m": "stoneforge: land"}
         done = await git("update-ref", ref, commit, base, options=why, timeout=timeout, check=False)
     else:
+        # `merge` moves whichever branch is checked out, so this is the last thing we look at.
+        now = await Git(holder)("rev-parse HEAD --symbolic-full-name HEAD")
+        if now.text.split() != [base, ref]:
+            return False
         done = await Git(holder).with_env(GIT_REFLOG_ACTION="stoneforge: land")(
             "merge -q --ff-only --no-squash --no-overwrite-ignore --no-autostash",
             commit,
             timeout=timeout,
+            grace=_TO_FINISH,
             check=False,
         )
-    if (tip := await git.commit_id(ref)) != base:
+    if (tip := await git.commit_id(ref)) != base or done.ok:
         return tip is not None and await git.contains(tip, commit)
+    if holder is not None and (await Git(holder)("ls-files --unmerged")).data:
+        raise _busy(f"{target} has unresolved conflicts in your checkout", _state_of(holder))
     files = [line[1:] for line in done.errors.splitlines() if line.startswith("\t")]
     if holder is not None and files:
         raise files_in_the_way(holder, target, files)

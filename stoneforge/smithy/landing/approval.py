@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from glob import escape
 from typing import TYPE_CHECKING
 
 from stoneforge.smithy.landing.entries import Entry, Stage
+from stoneforge.smithy.worktrees.repository import hooks_folder
 
 if TYPE_CHECKING:
     from stoneforge.quarry.config import Config
@@ -20,27 +24,29 @@ PROTECTED = (
 """What decides which programs run, and with what rights."""
 
 
-def matches(pattern: str, path: str) -> bool:
-    """As in .gitignore, a bare name matches at any depth. Case is ignored, as some disks do."""
-    pattern, path = pattern.lower().rstrip("/").removeprefix("./"), path.lower()
-    if "/" not in pattern:
-        return any(fnmatchcase(part, pattern) for part in path.split("/"))
-    pattern = pattern.lstrip("/")
-    forms = {pattern, pattern.replace("**/", "")}
-    return any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms)
-
-
-async def protected_among(git: Git, config: Config, paths: list[str]) -> tuple[str, ...]:
+async def protected_patterns(git: Git, config: Config) -> tuple[str, ...]:
     # Hooks may live in any tracked folder, or be links to tracked scripts.
-    hooks = git.directory / (await git("rev-parse --git-path hooks")).text
+    hooks = await hooks_folder(git.directory)
     places = [place.resolve() for place in (hooks, *hooks.glob("*"))]
     own = [
-        f"/{place.relative_to(git.directory).as_posix()}"
+        f"/{escape(place.relative_to(git.directory).as_posix())}"
         for place in places
         if git.directory in place.parents and place.suffix != ".sample"
     ]
-    patterns = (*PROTECTED, *config.merge.protected_paths, *own)
-    return tuple(path for path in paths if any(matches(pattern, path) for pattern in patterns))
+    return (*PROTECTED, *config.merge.protected_paths, *own)
+
+
+def matching(patterns: Iterable[str], paths: Iterable[str]) -> tuple[str, ...]:
+    """As in .gitignore, a bare name matches at any depth. Case is ignored, as some disks do."""
+    names, anchored = ["(?!)"], ["(?!)"]
+    for pattern in (pattern.rstrip("/").removeprefix("./") for pattern in patterns):
+        if "/" not in pattern:
+            names.append(translate(pattern))
+            continue
+        forms = (form.lstrip("/") for form in (pattern, pattern.replace("**/", "")))
+        anchored += [translate(form + end) for form in forms for end in ("", "/*")]
+    name, whole = (re.compile("|".join(each), re.IGNORECASE).match for each in (names, anchored))
+    return tuple(path for path in paths if whole(path) or any(map(name, path.split("/"))))
 
 
 def why_approval(entry: Entry, config: Config) -> str | None:

@@ -33,15 +33,17 @@ async def close(smithy: Smithy, landed: list[tuple[Entry, str]]) -> None:
                 )
     for entry, _ in landed:
         try:
-            await settling.settle(smithy, entry.id)
             if entry.round > 1:
                 await entries.note_on_task(smithy, entry.id, mergeFailureReason=None)
+            # Deleting a large worktree takes seconds. Where a loop runs, the queue need not wait.
+            if not smithy.hosted:
+                await settling.settle(smithy, entry.id)
         except (StoneforgeError, OSError):
             log.exception("%s has landed, and the loop will finish closing it", entry.id)
 
 
 def _reason(entry: Entry) -> str:
-    if entry.built and entry.built.commit == entry.built.parent:
+    if entry.was_there:
         reason = f"{entry.target} already had this change"
     elif entry.pull:
         reason = f"Merged into {entry.target} by pull request #{entry.pull.number}"

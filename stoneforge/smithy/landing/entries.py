@@ -48,6 +48,8 @@ class Cause(StrEnum):
     UNREACHABLE = "unreachable"
     CLOSED = "closed"
     """The pull request was closed without being merged."""
+    ASTRAY = "astray"
+    """The pull request was merged into another branch."""
     BROKEN = "broken"
     """A signer, an identity, a missing branch: something only a human can mend."""
 
@@ -99,6 +101,8 @@ class Built(Value, frozen=True, kw_only=True):
     commit: str
     tree: str
     strategy: str
+    protected: tuple[str, ...] = ()
+    """Of the paths that this commit changes, which a rename on the target can make others."""
 
 
 class PullRequest(Value, frozen=True, kw_only=True):
@@ -108,6 +112,8 @@ class PullRequest(Value, frozen=True, kw_only=True):
     seen: tuple[str, ...] = ()
     """Comments and failed checks that the author has been given."""
     polled_at: float = 0.0
+    carried: str | None = None
+    """The last of our commits that it was seen to have while it was open."""
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -126,6 +132,8 @@ class Entry(Record, frozen=True, kw_only=True):
     obstacle: Obstacle | None = None
     built: Built | None = None
     test_run: str | None = None
+    alone: bool = False
+    """The remote refused its batch, perhaps for one commit, so it joins no other."""
     landing: str | None = None
     """Set before the target moves, so that after a crash we can tell whether it did."""
 
@@ -146,6 +154,11 @@ class Entry(Record, frozen=True, kw_only=True):
     next_fix: str | None = None
     """The id that the next fix task will have, chosen first so that a crash cannot make two."""
     pull: PullRequest | None = None
+
+    @property
+    def was_there(self) -> bool:
+        """Whether the target turned out to have the change already."""
+        return self.built is not None and self.built.commit == self.built.parent
 
     @property
     def scope(self) -> str:

@@ -21,7 +21,13 @@ from stoneforge.storage.git import Git
 COLLABORATORS = ("OWNER", "MEMBER", "COLLABORATOR")
 """Anyone can comment on a public pull request. Only these may instruct an agent."""
 _FAILED = ("FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE")
-_QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1", "GH_DEBUG": "0"}
+_QUIET = {
+    **dict.fromkeys(("GH_PROMPT_DISABLED", "GH_NO_UPDATE_NOTIFIER", "NO_COLOR"), "1"),
+    # Either of the last two would outrank NO_COLOR, and put escape codes into the JSON.
+    **dict.fromkeys(("GH_DEBUG", "CLICOLOR_FORCE"), "0"),
+    "GH_FORCE_TTY": "",
+}
+_PASSING = re.compile(r"error connecting|dial tcp|timeout|HTTP 5\d\d|rate limit|too quickly")
 
 
 class Account(Struct):
@@ -36,6 +42,7 @@ class Remark(Struct, rename="camel"):
     author: Account | None = None
     author_association: str = ""
     state: str = ""
+    is_minimized: bool = False
 
 
 class LineComment(Struct):
@@ -53,6 +60,8 @@ class Check(Struct, rename="camel"):
 
     name: str = ""
     context: str = ""
+    workflow_name: str = ""
+    started_at: str = ""
     conclusion: str = ""
     state: str = ""
     details_url: str = ""
@@ -73,7 +82,9 @@ class Pull(Struct, rename="camel"):
     status_check_rollup: tuple[Check, ...] | None = None
 
     def failed_checks(self) -> Iterator[tuple[str, str]]:
-        for check in self.status_check_rollup or ():
+        # A check that ran again on the same commit is listed once for each run.
+        runs = sorted(self.status_check_rollup or (), key=lambda check: check.started_at)
+        for check in {(run.workflow_name, run.name, run.context): run for run in runs}.values():
             if (check.conclusion or check.state) in _FAILED:
                 yield check.name or check.context, check.details_url or check.target_url
 
@@ -111,9 +122,11 @@ async def open_pull(git: Git, remote: str, head: str, base: str, message: str) -
         words.append(f"--repo={await git.setting(f'remote.{remote}.url')}")
     result = await _gh(git.directory, *words, "--body-file=-", stdin=body.strip()[:60_000])
     found: list[str] = re.findall(r"https?://\S+/pull/\d+", result.output)
-    if not found or not (result.ok or "already exists" in result.output):
-        raise StoneforgeError("GIT_ERROR", f"gh could not open a pull request:\n{result.output}")
-    return found[-1]
+    if found and (result.ok or "already exists" in result.output):
+        return found[-1]
+    if result.timed_out or _PASSING.search(result.output):
+        raise Unreachable(f"GitHub did not open the pull request: {result.output[-2000:]}")
+    raise StoneforgeError("GIT_ERROR", f"gh could not open a pull request:\n{result.output}")
 
 
 async def view(cwd: Path, url: str) -> Pull:

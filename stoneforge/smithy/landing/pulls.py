@@ -43,13 +43,18 @@ def is_due(entry: Entry, config: Config, now: float) -> bool:
     return (next_poll(entry, config) or now + 1) <= now
 
 
-async def publish(smithy: Smithy, entry: Entry) -> None:
+async def publish(smithy: Smithy, entry: Entry, tip: str) -> None:
     """Push the branch and open its pull request. Either may have been done before a crash."""
     config, git = await smithy.config(), git_for(smithy.workspace)
     if (found := await entries.current(smithy.records, entry)) is None:
         return
     job, known = found[0], entry.pull
     remote = await remotes.remote_for(git, config, entry.target)
+    if await git.commit_id(f"refs/remotes/{remote}/{entry.target}") != tip:
+        reason = f"{remote} has no branch {entry.target} to open a pull request on: push it first"
+        raise Blocked(Obstacle(cause=Cause.BROKEN, reason=reason, key=reason))
+    if not await git.contains(tip, entry.base):
+        return await returning.for_foreign_commits(smithy, entry, tip)
     theirs = await remotes.fetch(git, remote, job.branch)
     replaced = theirs if theirs and not await git.contains(entry.head, theirs) else None
     if replaced and known and replaced != known.pushed:
@@ -77,6 +82,7 @@ async def publish(smithy: Smithy, entry: Entry) -> None:
         url=url,
         pushed=entry.head,
         polled_at=time.time(),
+        carried=entry.head,
     )
     await entries.note_on_task(
         smithy,
@@ -95,20 +101,15 @@ async def poll(smithy: Smithy, entry: Entry) -> None:
     known = replace(entry.pull, polled_at=time.time())
     pull = await github.view(git.directory, known.url)
     if pull.state == "MERGED" and pull.merge_commit:
-        # Fetched first, so that dependants find the change in their base.
-        await remotes.fetched_base(git, config, entry.target)
-        if await git.commit_id(pull.head_ref_oid) in (None, entry.head) or await git.contains(
-            pull.head_ref_oid, entry.head
-        ):
-            return await close(smithy, [(entry, pull.merge_commit.oid)])
-        # Merged a moment before our last push, which therefore still has to land.
-        return await entries.update(smithy, entry, stage=Stage.QUEUED, obstacle=None, pull=None)
+        return await _merged(smithy, entry, pull.head_ref_oid, pull.merge_commit.oid)
     if pull.state == "CLOSED":
         reason = f"{known.url} was closed without being merged"
         raise Blocked(Obstacle(cause=Cause.CLOSED, reason=reason))
 
     comments = [c for c in await _comments(smithy, entry, pull) if c.id not in known.seen]
     is_current = pull.head_ref_oid == entry.head
+    if is_current:
+        known = replace(known, carried=entry.head)
     failed = {
         key: (name, url)
         for name, url in (pull.failed_checks() if is_current else ())
@@ -132,6 +133,20 @@ async def poll(smithy: Smithy, entry: Entry) -> None:
         await entries.update(smithy, entry, stage=Stage.PULL_REQUEST, obstacle=None, pull=known)
 
 
+async def _merged(smithy: Smithy, entry: Entry, head: str, commit: str) -> None:
+    assert entry.pull
+    config, git = await smithy.config(), git_for(smithy.workspace)
+    # Fetched first, so that dependants find the change in their base.
+    if not await git.contains(await remotes.fetched_base(git, config, entry.target), commit):
+        reason = f"{entry.pull.url} was merged, but {entry.target} does not have it yet"
+        retry_at = time.time() + config.merge.poll_interval
+        raise Blocked(Obstacle(cause=Cause.ASTRAY, reason=reason, retry_at=retry_at))
+    if entry.head in (head, entry.pull.carried) or await git.contains(head, entry.head):
+        return await close(smithy, [(entry, commit)])
+    # Perhaps merged a moment before our last push. The queue finds out what is left to land.
+    await entries.update(smithy, entry, stage=Stage.QUEUED, obstacle=None, pull=None)
+
+
 def _seen(pull: PullRequest, *keys: str) -> PullRequest:
     return replace(pull, seen=(*pull.seen, *keys))
 
@@ -152,8 +167,11 @@ async def _comments(smithy: Smithy, entry: Entry, pull: github.Pull) -> list[Com
         for said in (*pull.reviews, *pull.comments)
         if said.author_association in github.COLLABORATORS
         and said.body.strip()
+        and not said.is_minimized
         and said.state not in ("APPROVED", "PENDING", "DISMISSED")
     ]
+    if not pull.reviews:
+        return found  # Each line comment belongs to a review, and GitHub counts our requests.
     return found + [
         replace(
             blank,

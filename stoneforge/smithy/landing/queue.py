@@ -26,6 +26,7 @@ from stoneforge.smithy.landing.stand import Stand, Unfit, run_id
 from stoneforge.smithy.settling import UNDER_WAY
 from stoneforge.smithy.worktrees import remotes
 from stoneforge.smithy.worktrees.repository import common_dir, git_for, landed_as, ref_paths
+from stoneforge.storage.git import GitError
 
 if TYPE_CHECKING:
     from stoneforge.quarry.config import Config
@@ -100,7 +101,7 @@ def _batch(runnable: list[Entry], config: Config) -> list[Entry]:
     """The oldest entry and those that can share its test run."""
 
     def kind(entry: Entry) -> object:
-        if entry.skip_tests_by or config.merge.mode == "pr":
+        if entry.skip_tests_by or entry.alone or config.merge.mode == "pr":
             return entry.id
         return entry.target, gate(entry, config) is None
 
@@ -177,6 +178,7 @@ class _Turn:
         if not stack:
             return
         if not is_tested:
+            await entries.update(self.smithy, *self.batch, test_run=None)
             return await self._pass(base, stack)
 
         commits = [(base, base_tree), *((built.commit, built.tree) for built in stack)]
@@ -236,9 +238,17 @@ class _Turn:
     async def _stack(self, base: str) -> list[Built]:
         """One commit for each entry. One that does not fit on the others waits for them."""
         stacked: dict[str, Built] = {}
-        parent = base
+        parent, strategy = base, self.config.merge.strategy
+        earlier = [entry.built.commit for entry in self.batch if entry.built]
+        uncollected = await self.git.resolve(*earlier) if earlier else []
         for entry in self.batch:
-            built = await self.stand.build(entry, parent)
+            built: Built | Unfit | None = entry.built
+            if not (
+                entry.built
+                and entry.built.commit in uncollected
+                and (entry.built.parent, entry.built.strategy) == (parent, strategy)
+            ):
+                built = await self._build(entry, parent)
             if isinstance(built, Unfit) and not stacked:
                 self.batch = [entry]
                 await returning.for_unfit(self.smithy, entry, built, base)
@@ -246,8 +256,19 @@ class _Turn:
             if isinstance(built, Built) and (built.commit != parent or not stacked):
                 stacked[entry.id], parent = built, built.commit
         self.batch = [entry for entry in self.batch if entry.id in stacked]
-        await entries.change(self.smithy, self.batch, lambda e: replace(e, built=stacked[e.id]))
+        await entries.change(self.smithy, self.batch, lambda e: _with(e, stacked[e.id]))
+        if any(set(stacked[entry.id].protected) - set(entry.protected) for entry in self.batch):
+            return []  # It needs approval after all, so the batch is formed again.
         return list(stacked.values())
+
+    async def _build(self, entry: Entry, parent: str) -> Built | Unfit:
+        try:
+            return await self.stand.build(entry, parent)
+        except GitError as error:
+            # A signer or an identity fails for everyone. A change that git cannot apply is one's.
+            if error.verb in ("merge-base", "commit-tree", "cherry-pick", "merge"):
+                self.batch = [entry]
+            raise
 
     async def _pass(self, base: str, stack: list[Built]) -> None:
         if gate(self.batch[0], self.config):
@@ -257,7 +278,7 @@ class _Turn:
                 lambda e: replace(e, stage=gate(e, self.config) or Stage.QUEUED, obstacle=None),
             )
         if self.config.merge.mode == "pr" and stack[0].commit != base:
-            return await pulls.publish(self.smithy, self.batch[0])
+            return await pulls.publish(self.smithy, self.batch[0], base)
         if not await self._announce(stack):
             return
         tip = stack[-1].commit
@@ -267,6 +288,8 @@ class _Turn:
             )
         except Blocked as blocked:
             await entries.update(self.smithy, *self.batch, stage=Stage.QUEUED, landing=None)
+            if blocked.obstacle.cause is Cause.REFUSED and len(stack) > 1:
+                return await entries.update(self.smithy, *self.batch, alone=True)
             await self._narrow(stack, blocked.obstacle.files)
             raise
         if not moved:
@@ -321,6 +344,11 @@ class _Turn:
                 task=self.batch[0].id if depth else None,
             )
         )
+
+
+def _with(entry: Entry, built: Built) -> Entry:
+    protected = tuple(dict.fromkeys((*entry.protected, *built.protected)))
+    return replace(entry, built=built, protected=protected)
 
 
 def _nested(one: str, other: str) -> bool:

@@ -65,6 +65,12 @@ async def for_unfit(smithy: Smithy, entry: Entry, unfit: Unfit, tip: str) -> Non
     await send_back(smithy, entry, setback, text)
 
 
+async def for_foreign_commits(smithy: Smithy, entry: Entry, tip: str) -> None:
+    reason = f"Its branch has commits of {entry.target} that the remote lacks."
+    text = f"{reason} A pull request would publish them.\n{await _catch_up(smithy, entry, tip)}"
+    await send_back(smithy, entry, Setback(type=FixType.GENERAL, reason=reason), text)
+
+
 def quoted(output: str) -> str:
     return f"````\n{shortened(output, QUOTED).strip()}\n````"
 
@@ -158,6 +164,8 @@ async def take_in(smithy: Smithy, job: Job, tip: str, base: str | None) -> tuple
     if base and not await git.contains(tip, base):
         await work.save(smithy, job)
         head = (await git("rev-parse HEAD")).text
+        if head == tip:  # We were killed halfway through this, before the branch had moved.
+            head = (await git("rev-parse", f"refs/heads/{job.branch}")).text
         await git("checkout -q --detach", tip)
         try:
             await apply_change(git, base, head)
@@ -177,6 +185,9 @@ async def take_in(smithy: Smithy, job: Job, tip: str, base: str | None) -> tuple
         # A hook that rejects the merge commit leaves it staged, for the author to commit.
         if not done.ok and not (git_dir and operation_in(git_dir)):
             raise GitError("merge", done)
-    if base:
-        await smithy.records.change(Checkout, job.id, lambda old: replace(old, base=tip))
-    return await conflicts_in(git)
+    conflicts = await conflicts_in(git)
+    names = tuple(place.path for place in conflicts)
+    await smithy.records.change(
+        Checkout, job.id, lambda old: replace(old, base=tip if base else old.base, conflicted=names)
+    )
+    return conflicts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from stoneforge.core.elements import Task, TaskStatus, TaskType
@@ -11,13 +12,14 @@ from stoneforge.core.ids import new_id
 from stoneforge.smithy.assignments import orchestration
 from stoneforge.smithy.jobs import Job, Outcome, Phase, Report
 from stoneforge.smithy.landing import entries
-from stoneforge.smithy.landing.approval import protected_among
+from stoneforge.smithy.landing.approval import matching, protected_patterns
 from stoneforge.smithy.landing.entries import Entry
 from stoneforge.smithy.worktrees import remotes, repository
 from stoneforge.smithy.worktrees.checkouts import Checkout
 
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
+    from stoneforge.storage.git import Git
 
 
 async def revert(smithy: Smithy, task_id: str, reason: str | None = None) -> Task:
@@ -29,8 +31,12 @@ async def revert(smithy: Smithy, task_id: str, reason: str | None = None) -> Tas
     tip = await remotes.fetched_base(git, config, target)
     commit = await repository.landed_as(git, tip, task.id)
     entry = await smithy.records.get(Entry, task.id)
-    if not commit and landed and landed.commit and entry and entry.pull:
-        commit = landed.commit if await git.contains(tip, landed.commit) else None
+    count = 1
+    # Where the target already had the change, the recorded commit is somebody else's.
+    if landed and landed.commit and entry and entry.pull and not entry.was_there:
+        if not commit and await git.contains(tip, landed.commit):
+            commit = landed.commit
+        count = await _rebased(git, entry, commit) if commit else 1
     if not commit:
         raise StoneforgeError("INVALID_STATUS", f"{target} has no commit of {task.id} to revert.")
     for earlier in await smithy.quarry.list(Task, fields={"metadata.revertsCommit": commit}):
@@ -53,14 +59,16 @@ async def revert(smithy: Smithy, task_id: str, reason: str | None = None) -> Tas
     signed = (await git("config --type=bool commit.gpgsign", check=False)).text == "true"
     made = await git(
         "commit-tree -S" if signed else "commit-tree",
-        f"{commit}^^{{tree}}",
+        f"{commit}~{count}^{{tree}}",
         options={"-p": commit},
         stdin=message,
         timeout=config.merge.hook_timeout,
     )
     branch, now = repository.branch_name(config, undoing), time.time()
     await git("update-ref", f"refs/heads/{branch}", made.text, "")
-    protected = await protected_among(git, config, await git.changed(commit, made.text))
+    protected = matching(
+        await protected_patterns(git, config), await git.changed(commit, made.text)
+    )
     undoing = await smithy.quarry.create_task(undoing, description=why)
     await smithy.records.put(
         Job(
@@ -83,3 +91,11 @@ async def revert(smithy: Smithy, task_id: str, reason: str | None = None) -> Tas
         ),
     )
     return undoing
+
+
+async def _rebased(git: Git, entry: Entry, commit: str) -> int:
+    """How many commits a pull request became. GitHub's rebase button reports only the last."""
+    form = "log --first-parent --no-show-signature --format=%at%x20%s"
+    ours = (await git(form, f"{entry.base}..{entry.head}", paths=(), check=False)).text.splitlines()
+    theirs = await git(form, commit, options={"--max-count": str(len(ours))}, paths=())
+    return max(len(list(takewhile(ours.__contains__, theirs.text.splitlines()))), 1)

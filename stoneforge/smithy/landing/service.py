@@ -74,6 +74,13 @@ class MergeStewardService:
             return MergeResult(task_id=task.id, status=MergeStatus.SKIPPED, error=why)
 
         entry = await review.queued(smithy, task.id)
+        if entry.pull and target not in (None, entry.target):
+            why = f"{entry.pull.url} is open against {entry.target}, so it cannot land elsewhere."
+            raise StoneforgeError("INVALID_STATUS", why)
+        if target:
+            # Refused here, a mistyped name does not become the task's target.
+            git = repository.git_for(smithy.workspace)
+            await remotes.fetched_base(git, await smithy.config(), target)
         if human:
             used = {"testsSkippedBy": skip_tests, "forcedBy": force_merge}
             facts = {key: human.id for key, is_used in used.items() if is_used}
@@ -178,7 +185,10 @@ class MergeStewardService:
                 if found is None or not status.standing(found[1], config).moving:
                     results[entry.id] = await result_of(smithy, entry.id)
             if len(results) == len(wanted) or not await queue.step(smithy, config):
-                return [results.get(e.id) or await result_of(smithy, e.id) for e in wanted]
+                break
+        for entry in wanted:
+            await settling.settle(smithy, entry.id)
+        return [results.get(e.id) or await result_of(smithy, e.id) for e in wanted]
 
     async def _human(self, actor: str | None) -> Entity:
         quarry = self.smithy.quarry

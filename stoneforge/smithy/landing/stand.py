@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from stoneforge.smithy.landing.approval import matching, protected_patterns
 from stoneforge.smithy.landing.entries import Built, Entry, FixType, Place, TestRun
 from stoneforge.smithy.landing.failures import conflict_line, places_in, shortened, without_escapes
 from stoneforge.smithy.landing.messages import with_trailer
@@ -68,6 +69,8 @@ class Stand:
         self.git = Git.confined(self.path)
         self._checkout: Checkout | None = None
         self._clean_at: str | None = None
+        self._patterns: tuple[str, ...] = ()
+        self._hooks: set[str] = set()
 
     async def discard(self) -> None:
         """After a crash: end what still runs here, and trust none of what it left."""
@@ -95,7 +98,7 @@ class Stand:
     async def _furnish(self, checkout: Checkout) -> ShellResult | None:
         workspace, top = self.smithy.workspace, top_of(self.smithy.workspace)
         included = await furnishing.included_paths(top)
-        await furnishing.copy_included(top, self.path, included, again=True)
+        await furnishing.copy_included(top, self.path, included)
         env = checkouts.environment(workspace, checkout)
         try:
             await furnishing.update_submodules(top, self.path)
@@ -109,11 +112,12 @@ class Stand:
         If `parent` has the change already, it is its own result.
         """
         strategy, git = self.config.merge.strategy, self.git
-        known = entry.built
-        same = known and (known.parent, known.strategy) == (parent, strategy)
-        if known and same and await git_for(self.smithy.workspace).commit_id(known.commit):
-            return known
         await self._go_to(parent)
+        top = top_of(self.smithy.workspace)
+        if not self._patterns:
+            self._patterns = await protected_patterns(Git(top), self.config)
+            self._hooks = await furnishing.untracked_hooks(top)
+        await furnishing.copy_included(top, self.path, self._hooks)
         base = (await git("merge-base", entry.head, parent, entry.base)).text
         if strategy == "merge" and await git.contains(parent, base):
             done = await git(
@@ -126,9 +130,9 @@ class Stand:
             applied = await apply_change(git, base, entry.head)
         if not applied:
             return Unfit(FixType.MERGE_CONFLICT, places=await conflicts_in(git))
-        if not (await git("diff-index --cached --quiet HEAD", check=False)).ok:
+        if changed := (await git("diff-index --cached -z --name-only --no-renames HEAD")).names:
             done = await git(
-                "commit -q --cleanup=whitespace -F -",
+                "-c maintenance.auto=false commit -q --cleanup=whitespace -F -",
                 stdin=with_trailer(entry.custom_message or entry.message, entry.id),
                 timeout=self.config.merge.hook_timeout,
                 check=False,
@@ -140,11 +144,17 @@ class Stand:
         commit, tree = (await git("rev-parse HEAD HEAD^{tree}")).text.split()
         if commit != parent and (await git("diff-files --quiet", check=False)).ok:
             self._clean_at = commit
-        return Built(parent=parent, commit=commit, tree=tree, strategy=strategy)
+        protected = matching(self._patterns, changed)
+        return Built(
+            parent=parent, commit=commit, tree=tree, strategy=strategy, protected=protected
+        )
 
     async def set_up(self, commit: str) -> tuple[Checkout, ShellResult | None]:
         checkout = await self._go_to(commit)
         await self.git("clean -q -f -f -d -x", options={"-e": _CACHES})
+        if (self.path / ".gitmodules").exists():
+            tidy = "git reset -q --hard; git clean -qffd"
+            await self.git("submodule -q foreach --recursive", tidy, check=False)
         return checkout, await self._furnish(checkout)
 
     async def test(self, commit: str, tree: str) -> TestRun:

@@ -24,6 +24,7 @@ _ADVICE = {
     Cause.REFUSED: "For a protected branch, set merge.mode to pr. Otherwise: sf queue retry",
     Cause.UNREACHABLE: "Check the network and your login. It is tried again by itself.",
     Cause.CLOSED: "Reopen it and run sf queue retry, or drop the work with sf task close.",
+    Cause.ASTRAY: "If it went into another branch, merge that one. The task then closes by itself.",
     Cause.BROKEN: "Mend the cause, then: sf queue retry",
 }
 

@@ -13,8 +13,8 @@ from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy import jobs
 from stoneforge.smithy.jobs import Job, Phase, Value
 from stoneforge.smithy.landing import messages
-from stoneforge.smithy.landing.approval import listed, protected_among
-from stoneforge.smithy.landing.entries import Entry, FixType, Stage, TestRun
+from stoneforge.smithy.landing.approval import listed, matching, protected_patterns
+from stoneforge.smithy.landing.entries import Entry, Stage, TestRun
 from stoneforge.smithy.landing.failures import conflict_line
 from stoneforge.smithy.worktrees import lifecycle, work
 from stoneforge.smithy.worktrees.checkouts import Checkout, is_whole, path_of
@@ -69,7 +69,7 @@ async def submit(smithy: Smithy, job: Job) -> Refusal | None:
             head=head,
             base=base,
             message=await messages.describe(git, base, head, title),
-            protected=await protected_among(git, config, changed),
+            protected=matching(await protected_patterns(git, config), changed),
             queued_at=time.time(),
         )
     except _Fixable as fault:
@@ -97,6 +97,8 @@ async def _enqueue(smithy: Smithy, job: Job, entry: Entry) -> Refusal | None:
             # A tree that comes back unchanged is tried again: the fault may have been elsewhere.
             if (run := await tx.get(TestRun, old.test_run or "")) and not run.passed:
                 await tx.delete(TestRun, run.id)
+        if checkout := await tx.get(Checkout, job.id):
+            await tx.put(replace(checkout, delivered=entry.head, conflicted=()))
         notes = tuple(note for note in stored.notes if not note.advisory)
         await tx.put(jobs.submitted(replace(stored, notes=notes)), entry)
     return None
@@ -125,9 +127,9 @@ async def _commit_leftovers(
     operation = operation_in(git_dir)
     if operation == "rebase":
         raise _Fixable("A rebase is unfinished in your worktree. Continue it or abort it.")
-    await _require_resolved(smithy, git, job)
     await _return_to_branch(smithy, git, job)
     left = await work.leftovers(git, checkout)
+    _require_resolved(git, {*left.unmerged, *checkout.conflicted})
     if left.nested:
         raise _Fixable(
             f"Changes inside another repository or a submodule cannot land: {listed(left.nested)}. "
@@ -135,8 +137,11 @@ async def _commit_leftovers(
         )
 
     base = await work.base_now(smithy, job, checkout, "HEAD")
+    # With -c, a merge commit counts for the files that neither of its parents had so.
     touched = await git(
-        "log -z --format= --name-only --no-renames --no-show-signature", f"{base}..HEAD", paths=()
+        "log -c -z --format= --name-only --no-renames --no-show-signature",
+        f"{base}..HEAD",
+        paths=(),
     )
     if any(work.never_committed(checkout, name) for name in touched.names):
         # Deleting them in a later commit would still leave them in a history that may be pushed.
@@ -162,7 +167,7 @@ async def _commit_leftovers(
 async def _commit(git: Git, config: Config, checkout: Checkout, message: str) -> None:
     async def attempt() -> str | None:
         done = await git(
-            "commit -q --cleanup=whitespace -F -",
+            "-c maintenance.auto=false commit -q --cleanup=whitespace -F -",
             stdin=message.replace("\0", ""),
             timeout=config.merge.hook_timeout,
             check=False,
@@ -183,11 +188,7 @@ async def _commit(git: Git, config: Config, checkout: Checkout, message: str) ->
         )
 
 
-async def _require_resolved(smithy: Smithy, git: Git, job: Job) -> None:
-    names = set((await git("diff-files -z --name-only --diff-filter=U")).names)
-    entry = await smithy.records.get(Entry, job.id)
-    if entry and entry.setback and entry.setback.type is FixType.MERGE_CONFLICT:
-        names.update(place.path for place in entry.setback.places)
+def _require_resolved(git: Git, names: set[str]) -> None:
     files = {name: git.directory / name for name in sorted(names)}
     marked = [name for name, f in files.items() if f.is_file() and conflict_line(f.read_bytes())]
     if marked:
@@ -195,13 +196,18 @@ async def _require_resolved(smithy: Smithy, git: Git, job: Job) -> None:
 
 
 async def _return_to_branch(smithy: Smithy, git: Git, job: Job) -> None:
-    """An agent may have switched branches. Its work is wherever it stands now."""
+    """An agent may have switched branches. It is put back, if that leaves no commit behind."""
     ref = f"refs/heads/{job.branch}"
     if (await git("symbolic-ref -q HEAD", check=False)).text == ref:
         return
     await work.save(smithy, job)
     if await git.contains(ref, "HEAD"):
         await git("checkout -q", job.branch, paths=())
-    else:
+    elif await git.contains("HEAD", ref) or not await git.commit_id(ref):
         await git("update-ref", ref, "HEAD")
         await git("symbolic-ref HEAD", ref)
+    else:
+        raise _Fixable(
+            f"Your worktree has left {job.branch}, and each has commits that the other lacks. "
+            "Put all of your work on that branch, and check it out."
+        )

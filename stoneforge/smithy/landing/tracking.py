@@ -15,7 +15,7 @@ from stoneforge.smithy.jobs import Job, Phase
 from stoneforge.smithy.landing import overlap
 from stoneforge.smithy.processes import to_completion
 from stoneforge.smithy.worktrees.checkouts import LIVE, Checkout, is_whole, path_of
-from stoneforge.smithy.worktrees.work import LITTER
+from stoneforge.smithy.worktrees.repository import LITTER
 
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
@@ -27,6 +27,8 @@ SETTLE = 0.05
 UNWATCHED = 3.0
 """Seconds between looks, where the system has no file watches left."""
 MOST_PATHS = 100
+_VAST = frozenset({"node_modules", ".venv", "venv", "target"})
+"""Linux takes a watch for each folder. Thirty of these would leave none for the user's editor."""
 
 
 async def track(smithy: Smithy) -> None:
@@ -65,15 +67,16 @@ async def _follow(smithy: Smithy, job: Job) -> None:
     if job.phase is not Phase.WORKING:
         await _measure(smithy, job, worktree, None)
         return
-    async with _watching(worktree) as edits:
-        only = None
-        while True:
-            began = time.monotonic()
-            measured = await _measure(smithy, job, worktree, only)
-            # A build that writes without pause gets a bounded share of our time.
-            await asyncio.sleep(min(2 * (time.monotonic() - began), 0.5))
-            only = await edits.wait()
-            only = only if measured else None
+    while True:
+        async with _watching(worktree) as edits:
+            only = None
+            while not edits.is_outdated:
+                began = time.monotonic()
+                measured = await _measure(smithy, job, worktree, only)
+                # A build that writes without pause gets a bounded share of our time.
+                await asyncio.sleep(min(2 * (time.monotonic() - began), 0.5))
+                only = await edits.wait()
+                only = only if measured else None
 
 
 async def _measure(smithy: Smithy, job: Job, worktree: Path, only: set[str] | None) -> bool:
@@ -91,14 +94,29 @@ class _Edits:
         self.worktree, self.is_watched = worktree, True
         self._loop, self._event = asyncio.get_running_loop(), asyncio.Event()
         self._paths: set[str] = set()
+        self._is_split = False
+        self.is_outdated = False
+        """Whether other folders ought to be watched now."""
+
+    def plan(self) -> dict[Path, bool]:
+        """The folders to watch, and for each whether with all that is below it."""
+        folders = [path for path in self.worktree.iterdir() if path.is_dir()]
+        self._is_split = any(path.name in _VAST for path in folders)
+        if not self._is_split:
+            return {self.worktree: True}
+        small = [path for path in folders if path.name not in _VAST and not path.is_symlink()]
+        return {self.worktree: False, **dict.fromkeys(small, True)}
 
     def dispatch(self, event: Any) -> None:
         """Called by watchdog, on its own thread."""
         for name in filter(None, (event.src_path, event.dest_path)):
             with suppress(ValueError, RuntimeError):
                 path = Path(name).relative_to(self.worktree)
-                if LITTER.isdisjoint(path.parts):
-                    self._loop.call_soon_threadsafe(self._note, path.as_posix())
+                if event.is_directory and len(path.parts) == 1:
+                    self.is_outdated |= self._is_split or path.name in _VAST
+                elif not LITTER.isdisjoint(path.parts):
+                    continue
+                self._loop.call_soon_threadsafe(self._note, path.as_posix())
 
     def _note(self, path: str) -> None:
         if len(self._paths) <= MOST_PATHS:
@@ -128,15 +146,20 @@ async def _watching(worktree: Path) -> AsyncIterator[_Edits]:
         kinds: list[type[events.FileSystemEvent]] = [
             *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent),
             *(events.FileDeletedEvent, events.DirMovedEvent, events.DirDeletedEvent),
-            events.DirCreatedEvent,
+            *(events.DirCreatedEvent, events.EventsLostEvent),
         ]
-        observer = observers.Observer(timeout=60)
+        started.append(observer := observers.Observer(timeout=60))
         try:
-            observer.schedule(edits, str(worktree), recursive=True, event_filter=kinds)  # type: ignore[arg-type]
+            planned = edits.plan()
+            for folder, deep in planned.items():
+                observer.schedule(edits, str(folder), recursive=deep, event_filter=kinds)  # type: ignore[arg-type]
             observer.start()
-            started.append(observer)
+            edits.is_outdated |= edits.plan() != planned
+        except FileNotFoundError:  # A folder went as we looked, or the worktree itself.
+            edits.is_watched, edits.is_outdated = False, worktree.exists()
         except OSError:
             edits.is_watched = False
+            observer.unschedule_all()
 
     try:
         await to_completion(asyncio.to_thread(start))

@@ -36,6 +36,10 @@ class Checkout(Record, frozen=True, kw_only=True):
     generated: dict[str, int] = {}  # noqa: RUF012
     """Files that setup left changed, each with its time. Untouched, they are nobody's work."""
     furnished: bool = False
+    conflicted: tuple[str, ...] = ()
+    """Files in which our last merge left conflict markers."""
+    delivered: str | None = None
+    """The commit that was last submitted."""
     landed: bool = False
     """What is on the branch has landed, so a reopened task starts afresh."""
 

@@ -15,7 +15,14 @@ from stoneforge.smithy.jobs import Job, Outcome
 from stoneforge.smithy.worktrees import checkouts, furnishing, remotes
 from stoneforge.smithy.worktrees.checkouts import Checkout, path_of
 from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, top_of
-from stoneforge.smithy.worktrees.work import leftovers, modified_at, save, saved_ref
+from stoneforge.smithy.worktrees.work import (
+    Saved,
+    leftovers,
+    modified_at,
+    save,
+    saved_ref,
+    snapshot,
+)
 from stoneforge.storage.git import Git
 
 if TYPE_CHECKING:
@@ -53,7 +60,7 @@ async def prepare(smithy: Smithy, job: Job) -> Prepared:
     checkout = replace(checkout, furnished=checkout.furnished or not has_setup)
     # Recorded before they are copied: a file we forgot about could be committed.
     checkout = await checkouts.record(smithy, checkout)
-    await furnishing.copy_included(top_of(workspace), path, included, again=False)
+    await furnishing.copy_included(top_of(workspace), path, included)
     env = checkouts.environment(workspace, checkout)
     if not checkout.furnished:
         if was_there:
@@ -138,9 +145,14 @@ async def remove(smithy: Smithy, job: Job) -> None:
 async def _clear(smithy: Smithy, job: Job, *, worktree: bool, branch: bool) -> None:
     path = path_of(smithy.workspace, job.id)
     present = await checkouts.recover(smithy, path)
-    if await save(smithy, job) is None or not worktree:
+    if (saved := await snapshot(smithy, job)) is None:
         return
-    if present and (nested := await _unsaved_repositories(smithy, job, path)):
+    checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    if job.outcome is Outcome.LANDED and checkout.delivered:
+        await _report_unlanded(smithy, job, checkout.delivered, saved)
+    if not worktree:
+        return
+    if present and (nested := await _unsaved_repositories(path, checkout, saved)):
         await smithy.records.put(
             Notice(
                 id=f"nested:{job.id}",
@@ -162,13 +174,25 @@ async def _clear(smithy: Smithy, job: Job, *, worktree: bool, branch: bool) -> N
         await git_for(smithy.workspace)("branch -q -D", job.branch, check=False)
 
 
-async def _unsaved_repositories(smithy: Smithy, job: Job, path: Path) -> str:
-    git = Git.confined(path)
-    checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
-    nested = set((await leftovers(git, checkout)).nested)
+async def _report_unlanded(smithy: Smithy, job: Job, delivered: str, saved: Saved) -> None:
+    """Such as a typo that the reviewer mended in the worktree, which is about to vanish."""
+    if late := await git_for(smithy.workspace).changed(delivered, saved.tree):
+        await smithy.records.put(
+            Notice(
+                id=f"late:{job.id}",
+                title=f"{job.id} has landed without later edits to {', '.join(late[:3])}",
+                why="They were made in its worktree after it was submitted. They are saved.",
+                todo=f"sf task restore {job.id}",
+                task=job.id,
+            )
+        )
+
+
+async def _unsaved_repositories(path: Path, checkout: Checkout, saved: Saved) -> str:
+    nested = set(saved.nested)
     if checkout.base:
         # A commit made in a submodule exists only in this worktree's clone of it.
-        moved = await git.changed(checkout.base, saved_ref(job.id))
+        moved = await Git.confined(path).changed(checkout.base, saved.tree)
         for name in (name for name in moved if (path / name / ".git").exists()):
             if (await Git.confined(path / name)("rev-list -1 HEAD --not --remotes")).text:
                 nested.add(name)

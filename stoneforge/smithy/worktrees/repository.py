@@ -24,6 +24,12 @@ TRAILER = "Stoneforge-Task"
 NO_REPOSITORY = "Agents work in a git repository. Run `git init` here, and commit first."
 COMMIT_FIRST = "This repository has no commit yet. Commit first, so that agents can branch from it."
 
+LITTER = frozenset(
+    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv"}
+    | {".DS_Store"}
+)
+"""What running a project leaves behind, where the project forgot to ignore it."""
+
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -77,6 +83,10 @@ async def default_target(root: Path, config: Config) -> str:
             "Check one out, or set merge.target_branch.",
         )
     return target
+
+
+async def hooks_folder(root: Path) -> Path:
+    return root / (await Git(root)("rev-parse --git-path hooks")).text
 
 
 async def is_dirty(root: Path, path: str | Path) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.worktrees import remotes
 from stoneforge.smithy.worktrees.checkouts import Checkout, is_whole, path_of
-from stoneforge.smithy.worktrees.repository import git_dir_of, git_for
+from stoneforge.smithy.worktrees.repository import LITTER, git_dir_of, git_for
 from stoneforge.storage.git import Git
 from stoneforge.storage.workspace import read_pointer
 
@@ -21,16 +20,16 @@ if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
     from stoneforge.smithy.jobs import Job
 
-LITTER = frozenset(
-    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv"}
-    | {".DS_Store"}
-)
-"""What running a project leaves behind, where the project forgot to ignore it."""
 _PLACEHOLDERS = frozenset(
     {".bash_profile", ".bashrc", ".claude", ".gitconfig", ".gitmodules", ".idea", ".mcp.json"}
     | {".profile", ".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".codex", ".agents"}
 )
 """A sandbox mounts over these names, and leaves empty files where there were none."""
+_BOOKKEEPER = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "Stoneforge"), ("EMAIL", "stoneforge@localhost"))
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,14 @@ class Leftovers:
     """Changed, added or deleted, and not committed."""
     nested: list[str]
     """Submodules with changes, and other repositories: their files do not fit in our commit."""
+    unmerged: list[str]
+
+
+@dataclass(frozen=True)
+class Saved:
+    commit: str
+    tree: str
+    nested: list[str]
 
 
 def saved_ref(job_id: str) -> str:
@@ -72,11 +79,14 @@ def is_work(checkout: Checkout, worktree: Path, path: str, *, untracked: bool) -
 
 async def base_of(git: Git, config: Config, job: Job, head: str, started: str | None) -> str:
     """The newest commit of the target, present or past, that the branch holds."""
-    known = [name for name in (await remotes.known_base(git, config, job.target), started) if name]
-    # Either may be gone: the branch deleted, or the commit dropped and collected.
-    for names in (known, known[:1], known[1:]):
-        if (found := await git("merge-base", head, *names, check=False)).ok:
-            return found.text
+    # The local branch counts too, or commits that the user has not pushed would pass for work.
+    known = await remotes.known_base(git, config, job.target)
+    names = list(dict.fromkeys(filter(None, (known, f"refs/heads/{job.target}", started))))
+    found = await git("merge-base", head, *names, check=False)
+    if found.status == 128:  # The branch was deleted, or the commit dropped and collected.
+        found = await git("merge-base", head, *filter(None, await git.resolve(*names)), check=False)
+    if found.ok:
+        return found.text
     raise StoneforgeError("GIT_ERROR", f"{job.branch} shares no history with {job.target}.")
 
 
@@ -92,18 +102,28 @@ async def base_now(smithy: Smithy, job: Job, checkout: Checkout, head: str) -> s
 
 
 async def leftovers(git: Git, checkout: Checkout) -> Leftovers:
-    found = Leftovers([], [])
+    found = Leftovers([], [], [])
     status = await git("status --porcelain=v2 -z -uall --no-renames --ignore-submodules=none")
     for entry in status.names:
         fields = entry.split(" ", {"?": 1, "1": 8, "u": 10}.get(entry[0], 0))
         path, untracked = fields[-1], entry[0] == "?"
+        if entry[0] == "u":
+            found.unmerged.append(path)
         if len(fields) == 1 or not is_work(checkout, git.directory, path, untracked=untracked):
             continue
-        if path.endswith("/") or (not untracked and fields[2].startswith(("SCM", "S.M"))):
+        if path.endswith("/") or (not untracked and await _has_work(git, path, fields[2])):
             found.nested.append(path.rstrip("/"))
         else:
             found.paths.append(path)
     return found
+
+
+async def _has_work(git: Git, path: str, state: str) -> bool:
+    """Whether this is a submodule with changed or new files."""
+    if not state.startswith("S") or state.endswith(".."):
+        return False
+    inside = await leftovers(Git.confined(git.directory / path), Checkout(id=path))
+    return bool(inside.paths or inside.nested)
 
 
 async def stage(git: Git, paths: list[str]) -> None:
@@ -114,47 +134,57 @@ async def stage(git: Git, paths: list[str]) -> None:
 
 
 async def save(smithy: Smithy, job: Job) -> str | None:
-    """Keep everything the job has, committed or not, and return the ref. None if it has nothing.
+    """Keep everything the job has, committed or not, and return the ref. None if it has nothing."""
+    return saved_ref(job.id) if await snapshot(smithy, job) else None
 
-    The saved commit's tree is the worktree's files, and its first parent is what was committed.
+
+async def snapshot(smithy: Smithy, job: Job, tries: int = 5) -> Saved | None:
+    """The saved commit's tree is the worktree's files, and its first parent is what was committed.
+
     It also descends from every earlier save, so a later one loses nothing.
     """
-    repository, ref = git_for(smithy.workspace), saved_ref(job.id)
-    path = path_of(smithy.workspace, job.id)
-    earlier = await repository.commit_id(ref)
-    tip = await repository.commit_id(f"refs/heads/{job.branch}") if job.branch else None
-    head, tree = tip, None
-    if is_whole(path):
-        git = Git.confined(path)
+    ref, path = saved_ref(job.id), path_of(smithy.workspace, job.id)
+    is_there, branch = is_whole(path), f"refs/heads/{job.branch}"
+    git = Git.confined(path) if is_there else git_for(smithy.workspace)
+    earlier, its_head, its_tree, tip, tree, head = await git.resolve(
+        ref, f"{ref}^", f"{ref}^{{tree}}", branch, f"{branch}^{{tree}}", "HEAD"
+    )
+    nested: list[str] = []
+    if is_there:
         checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
-        head = await git.commit_id("HEAD") or tip
-        tree = await _tree_of_files(git, checkout)
-    if head is None:
-        return ref if earlier else None
-    if earlier:
-        was = (await repository("rev-parse", f"{earlier}^", f"{earlier}^{{tree}}")).text.split()
-        if head == tip and was == [head, tree or was[1]]:
-            return ref
-    commit = await join(repository, tree or f"{head}^{{tree}}", head, tip, earlier)
-    await repository("update-ref", ref, commit)
-    return ref
+        head, (tree, nested) = head or tip, await _tree_of_files(git, checkout)
+    else:
+        head, tree = tip, its_tree if tip in (None, its_head) else tree
+    if tree is None:
+        return None
+    if earlier and tree == its_tree and head == tip and head in (None, its_head):
+        return Saved(earlier, tree, nested)
+    commit = await join(git, tree, head, tip, earlier)
+    # Someone who reads a review saves too, and must not undo a later save.
+    if (await git("update-ref", ref, commit, earlier or "", check=tries == 1)).ok:
+        return Saved(commit, tree, nested)
+    return await snapshot(smithy, job, tries - 1)
 
 
 async def join(git: Git, tree: str, *parents: str | None) -> str:
     """A bookkeeping commit: made without hooks, signer or identity, and never landed."""
-    lines = [f"tree {(await git('rev-parse', tree)).text}"]
-    lines += [f"parent {parent}" for parent in dict.fromkeys(parents) if parent]
-    author = f"Stoneforge <stoneforge@localhost> {int(time.time())} +0000"
-    lines += [f"author {author}", f"committer {author}", "", "Work saved by Stoneforge", ""]
-    return (await git("hash-object -t commit -w --stdin", stdin="\n".join(lines))).text
+    made = await git.with_env(**_BOOKKEEPER)(
+        "commit-tree --no-gpg-sign",
+        tree,
+        options={
+            "-p": tuple(dict.fromkeys(filter(None, parents))),
+            "-m": "Work saved by Stoneforge",
+        },
+    )
+    return made.text
 
 
-async def _tree_of_files(git: Git, checkout: Checkout) -> str:
+async def _tree_of_files(git: Git, checkout: Checkout) -> tuple[str, list[str]]:
     """On a copy of the index, so that an agent at work notices nothing."""
     git_dir = git_dir_of(git.directory)
     assert git_dir is not None
+    left = await leftovers(git, checkout)
     with tempfile.TemporaryDirectory() as scratch:
         git = git.with_env(GIT_INDEX_FILE=str(shutil.copy2(git_dir / "index", scratch)))
-        unmerged = (await git("diff-files -z --name-only --diff-filter=U")).names
-        await stage(git, [*{*(await leftovers(git, checkout)).paths, *unmerged}])
-        return (await git("write-tree")).text
+        await stage(git, [*{*left.paths, *left.unmerged}])
+        return (await git("write-tree")).text, left.nested
