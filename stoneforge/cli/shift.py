@@ -28,6 +28,7 @@ from stoneforge.smithy.jobs import ACTIVE, Duty, Job, Outcome, Spend
 from stoneforge.smithy.loop.intake import take_in
 from stoneforge.smithy.loop.leadership import current_leader
 from stoneforge.smithy.overview import SHOWN, Overview, overview
+from stoneforge.smithy.settling import UNDER_WAY
 from stoneforge.smithy.worktrees.repository import default_target
 from stoneforge.storage.workspace import locate
 
@@ -87,6 +88,12 @@ async def run_until_done(ctx: Context, only: str | None = None) -> int:
     smithy, flags, began = await ctx.smithy(), current_flags(), time.time()
     await try_again(smithy)
     watched = {only} if only else await _accepted(smithy)
+    # A task that was closed or put off before this run is no failure of this run's.
+    withdrawn = watched - {
+        task.id
+        for task in (await smithy.quarry.get_many(watched, Task)).values()
+        if task.status in UNDER_WAY
+    }
 
     def finished(now: Overview) -> bool:
         if not only:
@@ -98,7 +105,7 @@ async def run_until_done(ctx: Context, only: str | None = None) -> int:
         tell(f"Following the loop in {leader.host} (pid {leader.pid}).")
     with display(flags) as screen:
         done = await run_loop(smithy, "sf run", follow(ctx, screen, finished, began))
-    result = await _result(smithy, watched, interrupted=not done)
+    result = await _result(smithy, watched - withdrawn, interrupted=not done)
     _report(result, flags)
     if not done:
         leader = await current_leader(smithy)

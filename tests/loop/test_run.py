@@ -74,6 +74,10 @@ async def test_a_run_says_what_waits_and_why(team):
     assert "Gave up after 1 attempt" in summary and f"sf task retry {broken}" in summary
     assert f"{behind} Behind: Waits for {broken}" in summary
 
+    await team.call("task.close", id=broken)
+    done = await team.sf("run", "--resume")
+    assert done.returncode == 0 and "Landed 1 of 1 task" in done.stdout
+
 
 async def test_ctrl_c_stops_the_agent_and_the_next_run_resumes_its_work(team):
     id = await team.add(

@@ -14,6 +14,7 @@ from tests.support.team import SF
 class Editor:
     def __init__(self, root, name):
         self.root, self.name, self.errors = root, name, []
+        self._client = None
 
     async def start(self):
         self._client = client = LanguageClient(self.name, "1")
@@ -57,6 +58,8 @@ class Editor:
         await self._client.stop()
 
     async def quit(self):
+        if self._client is None or self._client.stopped:
+            return
         await self._client.shutdown_async(None)
         self._client.exit(None)
         await self._client.stop()
