@@ -27,7 +27,7 @@ async def test_edits_are_followed_and_both_agents_are_told_once(forge):
         await until(lambda: met([(NAME, ((3, 5),))]))
         busy = {NAME: {one, two}, "new/deep/own.py": {one}}
         assert await overlap.busy_files(forge.smithy) == busy
-        rows = (await forge.call("overlap.files", path=NAME)).items
+        rows = (await forge.call("overlap.files", path=f"./{NAME}")).items
         assert {row.title: row.lines for row in rows} == {
             "One": ((3, 4),),
             "Two": ((5, 5), (20, 20)),

@@ -4,14 +4,16 @@ import asyncio
 import itertools
 import signal
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stoneforge.smithy import settling
+from stoneforge.smithy.landing import advancing
 from stoneforge.storage.git import Git
 from stoneforge.storage.records import Records
-from tests.landing.forge import CHECK, hook, open_forge
-from tests.support.repos import make_repo
+from tests.landing.forge import CHECK, add_remote, hook, open_forge
+from tests.support.repos import git, make_repo
 from tests.support.waiting import until
 
 KINDS = ["good", "good", "culprit", "clash", "conflict", "good"]
@@ -93,6 +95,23 @@ async def test_a_death_after_any_step_of_a_landing_lands_each_task_once(forge, m
         if survived:
             break
     assert life > 12
+
+
+async def test_a_death_just_after_the_push_lands_once(forge_at, repo, monkeypatch):
+    async def dying_push(*args):
+        await push(*args)
+        raise Killed
+
+    bare, push = add_remote(repo), advancing.push
+    forge = await forge_at(repo, push=True)
+    id = await forge.submit("Add", {"a.txt": "a\n"})
+    monkeypatch.setattr(advancing, "push", dying_push)
+    with pytest.raises(Killed):
+        await forge.drain()
+    await forge.drain()
+    assert (await forge.job(id)).commit == git(bare, "rev-parse", "main")
+    assert (await forge.task(id)).close_reason == "Landed on main"
+    assert forge.git("rev-list", "--count", "main") == "2"
 
 
 async def test_a_leader_killed_in_the_tests_and_again_as_the_target_moves(team):

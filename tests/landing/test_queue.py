@@ -151,7 +151,7 @@ async def test_tests_that_failed_for_an_outside_reason_are_retried_on_request(fo
     id = await forge.submit("Add", {"a.txt": "a\n"})
     await forge.drain()
     (repo.parent / "database").touch()
-    assert await forge.call("queue.retry") == [id]
+    assert (await forge.call("queue.retry")).ids == [id]
     await forge.drain()
     assert await forge.landed(id)
 

@@ -43,9 +43,10 @@ async def test_comments_go_in_one_round_and_the_next_shows_only_what_is_new(forg
     id = await forge.submit("Add", {"a.txt": "one\ntwo\n", "b.txt": "b\n"})
     await forge.drain()
     first = (await forge.call("review.show", id=id)).head
-    await forge.call("review.comment", id=id, path="./a.txt:2", text="Say three.")
+    await forge.call("review.comment", id=id, path="./a.txt:2:7", text="Say three.")
     await forge.call("review.comment", id=id, path=str(forge.worktree(id) / "b.txt"), text="Why?")
-    regret = await forge.call("review.comment", id=id, text="Regretted.")
+    regret = await forge.call("review.comment", id=id, path="a.txt:1-2", text="Regretted.")
+    assert (regret.path, regret.line, regret.end_line) == ("a.txt", 1, 2)
     await forge.call("review.uncomment", comment=regret.id)
     assert len((await forge.call("review.findings")).items) == 2
     await forge.call("review.request-changes", id=id, message="Nearly.")

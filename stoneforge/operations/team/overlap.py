@@ -10,6 +10,7 @@ from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import EVERYONE, WORKER
 from stoneforge.operations.table import Result, operation
 from stoneforge.smithy.landing import overlap
+from stoneforge.smithy.landing.changes import in_repository
 from stoneforge.smithy.landing.overlap import Overlap, Range
 
 
@@ -34,7 +35,8 @@ class Where(Paged, frozen=True, kw_only=True):
 async def list_overlaps(ctx: Context, params: Where) -> Page[Overlap]:
     """List the files that two unlanded tasks both change, with the lines where they meet."""
     found = overlap.overlaps(await overlap.footprints((await ctx.smithy()).records))
-    return page([each for each in found if params.path in (None, each.path)], params)
+    wanted = params.path and in_repository(ctx.quarry.workspace, params.path)
+    return page([each for each in found if wanted in (None, each.path)], params)
 
 
 class Changing(Result, frozen=True):
@@ -57,10 +59,11 @@ async def files(ctx: Context, params: Where) -> Page[Changing]:
     """List the files and lines that unlanded tasks have changed, uncommitted edits included."""
     found = await overlap.footprints((await ctx.smithy()).records)
     tasks = await ctx.quarry.get_many([each.id for each in found], Task)
+    wanted = params.path and in_repository(ctx.quarry.workspace, params.path)
     rows = [
         Changing(path, each.id, tasks[each.id].title, each.base, lines)
         for each in found
         for path, lines in each.files.items()
-        if each.id in tasks and params.path in (None, path)
+        if each.id in tasks and wanted in (None, path)
     ]
     return page(sorted(rows, key=lambda row: row.path), params)

@@ -2,11 +2,15 @@
 
 from stoneforge.core.elements import Task
 from stoneforge.operations.context import Context
+from stoneforge.operations.outcomes import go_on
 from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import EVERYONE
 from stoneforge.operations.table import Params, Result, operation
 from stoneforge.smithy.landing import status
 from stoneforge.smithy.landing.entries import Stage, in_queue
+from stoneforge.smithy.loop.leadership import current_leader
+
+_IDLE = "no loop is running: sf run --resume"
 
 
 class Queued(Result, frozen=True):
@@ -25,7 +29,13 @@ class Queued(Result, frozen=True):
 @operation(
     "queue",
     roles=EVERYONE,
-    columns={"#": "position", "id": "id", "title": "title", "state": "stage", "why": "reason"},
+    columns={
+        "#": "position",
+        "id": "id",
+        "title": "title",
+        "state": "stage",
+        "why": lambda row: row.reason.removeprefix(status.FOR_APPROVAL),
+    },
     empty="Nothing waits to land.",
 )
 async def queue(ctx: Context, params: Paged) -> Page[Queued]:
@@ -33,6 +43,7 @@ async def queue(ctx: Context, params: Paged) -> Page[Queued]:
     smithy = await ctx.smithy()
     waiting, config = await in_queue(smithy.records), await smithy.trusted()
     tasks = await ctx.quarry.get_many([entry.id for entry in waiting], Task, deleted=True)
+    is_worked = smithy.hosted or await current_leader(smithy)
     rows = [
         Queued(
             position=position,
@@ -40,7 +51,7 @@ async def queue(ctx: Context, params: Paged) -> Page[Queued]:
             title=tasks[entry.id].title if entry.id in tasks else "",
             target=entry.target,
             stage=now.stage,
-            reason=now.reason,
+            reason=now.reason if is_worked or not now.moving else _IDLE,
             moving=now.moving,
             round=entry.round,
             head=entry.head,
@@ -51,10 +62,15 @@ async def queue(ctx: Context, params: Paged) -> Page[Queued]:
     return page(rows, params)
 
 
-@operation(
-    "queue.retry",
-    say=lambda ids: f"Will try again: {', '.join(ids)}." if ids else "Nothing is held up.",
-)
-async def retry(ctx: Context, params: Params) -> list[str]:
+class Retried(Result, frozen=True):
+    ids: list[str]
+    message: str
+
+
+@operation("queue.retry", say="{0.message}")
+async def retry(ctx: Context, params: Params) -> Retried:
     """Try again whatever waits for a red target, a refused push, a signer or the like."""
-    return await status.reconsider(await ctx.smithy())
+    smithy = await ctx.smithy()
+    if not (ids := await status.reconsider(smithy)):
+        return Retried(ids, "Nothing is held up.")
+    return Retried(ids, (await go_on(smithy, ids[0], f"Will try again: {', '.join(ids)}.")).message)

@@ -1,6 +1,6 @@
 """Reading a task's change, commenting on it, and sending it back."""
 
-from pathlib import Path, PurePosixPath
+import re
 from typing import Annotated
 
 from msgspec import Meta
@@ -8,20 +8,23 @@ from msgspec import Meta
 from stoneforge.core.elements import Entity
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
+from stoneforge.operations.outcomes import go_on
 from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import EVERYONE, HUMAN, STEWARD
 from stoneforge.operations.table import Params, Result, operation
 from stoneforge.smithy.jobs import Job, Phase
 from stoneforge.smithy.landing import changes, entries, findings, review, status
-from stoneforge.smithy.landing.changes import Change, ChangedFile
+from stoneforge.smithy.landing.changes import Change, ChangedFile, in_repository
 from stoneforge.smithy.landing.entries import Comment, Entry, Stage, TestRun
 from stoneforge.smithy.landing.results import TestResult
 from stoneforge.smithy.worktrees.checkouts import is_whole, path_of
-from stoneforge.smithy.worktrees.repository import git_for, top_of
+from stoneforge.smithy.worktrees.repository import git_for
 
 TaskId = Annotated[str, Meta(description="The task.")]
 SinceLast = Annotated[bool, Meta(description="Only what changed since the round you last judged.")]
 Line = Annotated[int, Meta(ge=1)]
+_AT = re.compile(r"(.+?):(\d{1,9})(?:-(\d{1,9})|:\d+)?")
+"""A file and line, with the end of a range or, as compilers print it, a column."""
 
 
 class Show(Params, frozen=True):
@@ -60,22 +63,14 @@ async def _look(ctx: Context, id: str, since_last: bool) -> tuple[Change, str]:
     return change, await changes.last_reviewed(git, change) if since_last else change.base
 
 
-def _in_repository(ctx: Context, task_id: str, path: str) -> str:
-    """A path as git has it, given so or as a file of the checkout or the task's worktree."""
-    workspace = ctx.quarry.workspace
-    for top in (path_of(workspace, task_id), top_of(workspace)):
-        if Path(path).is_relative_to(top):
-            return Path(path).relative_to(top).as_posix()
-    return str(PurePosixPath(Path(path).as_posix()))
-
-
 async def _name(ctx: Context) -> str:
     entity = await ctx.quarry.find(ctx.actor, Entity)
     return entity.name if entity else ctx.actor
 
 
 def _place(said: Comment) -> str:
-    return ":".join(str(part) for part in (said.path, said.line) if part) or "the whole change"
+    lines = f"{said.line}-{said.end_line}" if said.end_line else said.line
+    return ":".join(str(part) for part in (said.path, lines) if part) or "the whole change"
 
 
 def _summary(shown: Review) -> str:
@@ -160,7 +155,7 @@ class Diff(Result, frozen=True):
 async def diff(ctx: Context, params: ShowDiff) -> Diff:
     """Show a task's change as a unified diff."""
     change, base = await _look(ctx, params.id, params.since_last)
-    paths = [_in_repository(ctx, change.id, path) for path in params.paths]
+    paths = [in_repository(ctx.quarry.workspace, path) for path in params.paths]
     text = await changes.diff_between(git_for(ctx.quarry.workspace), base, change.head, paths)
     return Diff(change.id, base, change.head, text)
 
@@ -187,7 +182,7 @@ async def file(ctx: Context, params: ShowFile) -> FileText:
 class AddComment(Params, frozen=True):
     id: TaskId
     text: Annotated[str, Meta(description="What is wrong, and what would be right.")]
-    path: Annotated[str | None, Meta(description="The file, or FILE:LINE.")] = None
+    path: Annotated[str | None, Meta(description="The file, FILE:LINE or FILE:FIRST-LAST.")] = None
     line: Annotated[Line | None, Meta(description="From 1, in the changed file.")] = None
     end_line: Annotated[Line | None, Meta(description="The last line of a range.")] = None
 
@@ -208,14 +203,12 @@ async def comment(ctx: Context, params: AddComment) -> Comment:
     if not ctx.caller.is_human:
         await review.inspected_by(smithy, params.id, ctx.actor)
     change = await changes.change_of(smithy, params.id)
-    path, line = params.path, params.line
-    if path and line is None:
-        name, _, number = path.rpartition(":")
-        if name and number.isdecimal() and len(number) < 10:
-            path, line = name, max(int(number), 1)
-    path = _in_repository(ctx, change.id, path) if path else None
-    author = await _name(ctx)
-    return await review.comment(smithy, change, author, params.text, path, line, params.end_line)
+    path, line, end = params.path, params.line, params.end_line
+    if path and line is None and (place := _AT.fullmatch(path)):
+        path, line = place[1], max(int(place[2]), 1)
+        end = int(place[3]) if place[3] else end
+    path = in_repository(smithy.workspace, path) if path else None
+    return await review.comment(smithy, change, await _name(ctx), params.text, path, line, end)
 
 
 class DeleteComment(Params, frozen=True):
@@ -241,6 +234,7 @@ class RequestChanges(Params, frozen=True):
 class SentBack(Result, frozen=True):
     id: str
     comments: list[Comment]
+    message: str
 
 
 @operation(
@@ -249,7 +243,7 @@ class SentBack(Result, frozen=True):
     tools=STEWARD,
     positional=("id", "message"),
     flags={"message": "-m"},
-    say=lambda sent: f"Sent {sent.id} back to its author with {len(sent.comments)} comment(s).",
+    say="{0.message}",
 )
 async def request_changes(ctx: Context, params: RequestChanges) -> SentBack:
     """Send a task back to its author's conversation, with every comment not yet sent."""
@@ -261,7 +255,9 @@ async def request_changes(ctx: Context, params: RequestChanges) -> SentBack:
     )
     author = await _name(ctx)
     sent = await review.request_changes(smithy, entry, author, params.message, by_human=by_human)
-    return SentBack(entry.id, sent)
+    count = "1 comment" if len(sent) == 1 else f"{len(sent)} comments"
+    said = await go_on(smithy, entry.id, f"Sent {entry.id} back to its author with {count}.")
+    return SentBack(entry.id, sent, said.message)
 
 
 class Endorse(Params, frozen=True):
@@ -294,4 +290,5 @@ class Findings(Paged, frozen=True, kw_only=True):
 async def list_findings(ctx: Context, params: Findings) -> Page[findings.Finding]:
     """List the test failures, conflicts and comments of unlanded work, by file and line."""
     found = await findings.findings(await ctx.smithy())
-    return page([each for each in found if params.path in (None, each.path)], params)
+    path = params.path and in_repository(ctx.quarry.workspace, params.path)
+    return page([each for each in found if path in (None, each.path)], params)

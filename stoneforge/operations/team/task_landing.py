@@ -10,6 +10,7 @@ from stoneforge.operations.context import Context
 from stoneforge.operations.roles import EVERYONE, HUMAN, STEWARD, WORKER
 from stoneforge.operations.table import Params, Result, invoke, operation
 from stoneforge.smithy.landing.results import MergeResult, MergeStatus, result_of
+from stoneforge.smithy.landing.status import FOR_APPROVAL
 
 TaskId = Annotated[str, Meta(description="The task.")]
 _UNDER_WAY = (MergeStatus.PENDING, MergeStatus.TESTING, MergeStatus.MERGING)
@@ -22,6 +23,10 @@ def _outcome(result: MergeResult) -> str:
         return f"{result.task_id} changes nothing, and was closed."
     if result.status in _UNDER_WAY:
         return f"{result.task_id} is {result.error}."
+    if result.status is MergeStatus.AWAITING_APPROVAL:
+        asked = (result.error or "").startswith(FOR_APPROVAL)
+        todo = f" Land it with: sf task approve {result.task_id}" if asked else ""
+        return f"{result.task_id} has not landed: {result.error}.{todo}"
     fix = f" Its author has it as {result.fix_task_id}." if result.fix_task_id else ""
     return f"{result.task_id} has not landed: {(result.error or '').rstrip('.')}.{fix}"
 
@@ -105,7 +110,7 @@ class Reject(Params, frozen=True):
     roles=HUMAN | STEWARD,
     positional=("id",),
     flags={"reason": "-r", "message": "-m"},
-    say="Sent {0.id} back to its author.",
+    say="{0.message}",
 )
 async def reject(ctx: Context, params: Reject) -> object:
     """Send a task in review back to its author, as `review request-changes` does."""
@@ -177,7 +182,13 @@ class Revert(Params, frozen=True):
     reason: Annotated[str | None, Meta(description="Why, for the commit message.")] = None
 
 
-@operation("task.revert", positional=("id",), say=_outcome, failed=_went_wrong)
+@operation(
+    "task.revert",
+    positional=("id",),
+    flags={"reason": "-r"},
+    say=lambda result: f"The revert is task {result.task_id}.\n{_outcome(result)}",
+    failed=_went_wrong,
+)
 async def revert(ctx: Context, params: Revert) -> MergeResult:
     """Take a landed task back out, by a new task that is tested and landed like any other."""
     from stoneforge.smithy.landing import reverting

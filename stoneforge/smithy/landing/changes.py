@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stoneforge.core.errors import StoneforgeError
@@ -11,11 +12,12 @@ from stoneforge.smithy.landing import entries
 from stoneforge.smithy.landing.entries import Entry
 from stoneforge.smithy.worktrees import work
 from stoneforge.smithy.worktrees.checkouts import Checkout
-from stoneforge.smithy.worktrees.repository import git_for
+from stoneforge.smithy.worktrees.repository import git_for, top_of
 
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
     from stoneforge.storage.git import Git
+    from stoneforge.storage.workspace import Workspace
 
 LARGEST_TEXT = 8 << 20
 _STATUS = {"A": "added", "D": "deleted", "R": "renamed"}
@@ -40,6 +42,15 @@ class ChangedFile(Value, frozen=True, kw_only=True):
     added: int = 0
     removed: int = 0
     binary: bool = False
+
+
+def in_repository(workspace: Workspace, path: str) -> str:
+    """A path as git has it, given so or as a file of the checkout or of a task's worktree."""
+    given = Path(path)
+    if given.is_relative_to(workspace.worktrees_dir):
+        return Path(*given.relative_to(workspace.worktrees_dir).parts[1:]).as_posix()
+    top = top_of(workspace)
+    return (given.relative_to(top) if given.is_relative_to(top) else given).as_posix()
 
 
 async def change_of(smithy: Smithy, task_id: str) -> Change:

@@ -37,6 +37,9 @@ async def revert(smithy: Smithy, task_id: str, reason: str | None = None) -> Tas
         if not commit and await git.contains(tip, landed.commit):
             commit = landed.commit
         count = await _rebased(git, entry, commit) if commit else 1
+    if not commit and landed and landed.phase is not Phase.DONE:
+        why = f"{task.id} has not landed. To drop its work: sf task close {task.id}"
+        raise StoneforgeError("INVALID_STATUS", why)
     if not commit:
         raise StoneforgeError("INVALID_STATUS", f"{target} has no commit of {task.id} to revert.")
     for earlier in await smithy.quarry.list(Task, fields={"metadata.revertsCommit": commit}):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from stoneforge.quarry.config import Config
     from stoneforge.smithy.api import Smithy
 
+FOR_APPROVAL = "waits for your approval: "
 _ADVICE = {
     Cause.FILES: "Commit, stash or undo those changes. It then lands by itself.",
     Cause.BUSY: "Finish or abort it. The work then lands by itself.",
@@ -43,7 +44,7 @@ def standing(entry: Entry, config: Config | None) -> Standing:
     if stage is Stage.WAITING and entry.obstacle:
         reason, moving = entry.obstacle.reason, can_run(entry, config, 0.0)
     elif stage is Stage.REVIEW and gate(entry, config) is Stage.REVIEW:
-        reason, moving = f"waits for your approval: {why_approval(entry, config)}", False
+        reason, moving = f"{FOR_APPROVAL}{why_approval(entry, config)}", False
     elif stage is Stage.PULL_REQUEST and entry.pull:
         reason, moving = f"waits for {entry.pull.url} to be merged", not entry.pull.polled_at
     else:
