@@ -6,36 +6,27 @@ with neovim(repo, "app.py") as nvim:
 """
 
 import contextlib
-import os
 import re
 import socket
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import msgspec
-import psutil
 
 from tests.support.programs import require_program
+from tests.support.terminal import TIMEOUT, Terminal
 
 PLUGIN = Path(__file__).parents[2] / "editors/nvim"
-TIMEOUT = 90
 
 
-class Neovim:
+class Neovim(Terminal):
     def __init__(self, folder):
-        self._folder = folder
+        super().__init__(folder)
         self._connection = socket.socket(socket.AF_UNIX)
         self._connection.settimeout(TIMEOUT)
 
-    def tmux(self, *args):
-        command = [require_program("tmux"), "-u", "-f", os.devnull, "-S", self._folder / "tmux"]
-        return subprocess.run([*command, *args], capture_output=True, encoding="utf-8").stdout
-
     def connect(self):
-        self.until(lambda: self._connection.connect_ex(str(self._folder / "nvim")) == 0)
+        self.until(lambda: self._connection.connect_ex(str(self.folder / "nvim")) == 0)
         self.until("vim.v.vim_did_enter == 1")
 
     def request(self, method, *args):
@@ -72,15 +63,6 @@ class Neovim:
     def text(self):
         return "\n".join(self.request("nvim_buf_get_lines", 0, 0, -1, False))
 
-    def screen(self, colour=False):
-        return self.tmux("capture-pane", "-p", *(["-e", "-N"] if colour else []))
-
-    def see(self, *texts):
-        self.until(lambda: all(text in self.screen() for text in texts), f"on screen: {texts}")
-
-    def see_no(self, text):
-        self.until(lambda: text not in self.screen(), f"off the screen: {text!r}")
-
     def choose(self, text):
         """Take an option of Neovim's own `vim.ui.select`, such as a code action."""
         option = rf"(?m)^(\d+): .*{re.escape(text)}"
@@ -89,28 +71,13 @@ class Neovim:
 
     def until(self, condition, what=None):
         """Return the first true value of a function, or of a Lua expression."""
-        deadline = time.monotonic() + TIMEOUT
-        while not (
-            value := condition() if callable(condition) else self.lua(f"return {condition}")
-        ):
-            assert time.monotonic() < deadline, f"never {what or condition}\n{self.screen()}"
-            time.sleep(0.05)
-        return value
+        if callable(condition):
+            return super().until(condition, what)
+        return super().until(lambda: self.lua(f"return {condition}"), condition)
 
     def close(self):
-        """End Neovim as closing its terminal does, and wait for all that it started."""
         self._connection.close()
-        started = []
-        with contextlib.suppress(psutil.Error, ValueError):
-            terminal = psutil.Process(int(self.tmux("display-message", "-p", "#{pid}")))
-            started = terminal.children(recursive=True)
-        self.tmux("kill-server")
-        deadline = time.monotonic() + 20
-        for process in started:
-            with contextlib.suppress(psutil.Error):
-                while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                    time.sleep(0.05)
-                process.kill()
+        super().close()
 
 
 @contextlib.contextmanager
@@ -125,13 +92,9 @@ def neovim(cwd, *arguments, init="", plugin=True, size=(120, 36)):
         folder = Path(name)
         ours = f"vim.opt.rtp:prepend([[{PLUGIN}]])\nvim.g.stoneforge = {{ hand_over = false }}\n"
         (folder / "init.lua").write_text(ours * plugin + init, encoding="utf-8")
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         editor = Neovim(folder)
-        editor.tmux(
-            *("new-session", "-d", "-c", cwd, "-x", str(size[0]), "-y", str(size[1])),
-            *("env", f"PATH={path}", program, "-n", "-i", "NONE", "-u", folder / "init.lua"),
-            *("--listen", folder / "nvim", *arguments),
-        )
+        options = ("-n", "-i", "NONE", "-u", folder / "init.lua", "--listen", folder / "nvim")
+        editor.start(cwd, [program, *options, *arguments], size)
         try:
             editor.connect()
             yield editor

@@ -9,6 +9,7 @@ local M = {}
 ---@field operation string
 ---@field params table
 ---@field ask? string
+---@field uri? string The view that offered it, whose edits the server applies first
 
 ---@class stoneforge.Item
 ---@field id string
@@ -60,6 +61,7 @@ function M.take(root, choice, about)
     server.call(root, "choose", {
       operation = choice.operation,
       title = choice.title,
+      uri = choice.uri,
       params = next(params) and params or vim.empty_dict(),
     })
   end

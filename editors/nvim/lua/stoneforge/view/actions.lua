@@ -27,14 +27,19 @@ local M = {}
 local function at_cursor(act)
   return function()
     local root, view, line = vim.b.stoneforge_root, vim.b.stoneforge_view, vim.fn.line(".") - 1
-    local lines = vim.api.nvim_buf_get_lines(0, 0, -1, false)
-    server.call(root, "rows", { uri = vim.uri_from_bufnr(0) }, function(rows)
+    local lines, uri = vim.api.nvim_buf_get_lines(0, 0, -1, false), vim.uri_from_bufnr(0)
+    if view.editable then
+      vim.cmd("silent update")
+    end
+    server.call(root, "rows", { uri = uri }, function(rows)
       local here = vim.tbl_filter(function(row)
         return row.line <= line and line < row["end"]
       end, rows)
-      table.sort(here, function(a, b)
-        return a["end"] - a.line < b["end"] - b.line
-      end)
+      for _, row in ipairs(rows) do
+        for _, choice in ipairs(row.choices) do
+          choice.uri = uri
+        end
+      end
       local first = view.editable and view.id or lines[(here[1] and here[1].line or 0) + 1] or ""
       local about = first:gsub("^[-#] ", ""):gsub("%*%*", "")
       act({ root = root, view = view, rows = rows, here = here, about = about })
@@ -146,20 +151,6 @@ local list = at_cursor(function(spot)
   choices.pick(spot.root, offered(spot), spot.about)
 end)
 
----What is handed over must be what is on the screen, so edits are applied first.
----@param act fun()
-local function saved(act)
-  return function()
-    local buffer = vim.api.nvim_get_current_buf()
-    vim.cmd("silent update")
-    server.call(vim.b.stoneforge_root, "view.save", { name = vim.b.stoneforge_view.id }, function()
-      if vim.api.nvim_get_current_buf() == buffer then
-        act()
-      end
-    end)
-  end
-end
-
 ---@type stoneforge.Key[]
 local READING = {
   { "<CR>", "open", "Open the row, or answer what it asks", enter },
@@ -181,8 +172,8 @@ local READING = {
 ---Only keys that editing does not need.
 ---@type stoneforge.Key[]
 local EDITING = {
-  { "<LocalLeader>d", "start", "Save, and hand it to agents", saved(delegate) },
-  { "<LocalLeader>a", "more", "Save, and list all that can be done", saved(list) },
+  { "<LocalLeader>d", "start", "Save, and hand it to agents", delegate },
+  { "<LocalLeader>a", "more", "Save, and list all that can be done", list },
 }
 
 local HINTED = {
@@ -222,6 +213,6 @@ function M.invitation(view)
   return pieces
 end
 
-M.delegate = saved(delegate)
+M.delegate = delegate
 
 return M

@@ -123,6 +123,7 @@ function M.load(buffer)
     options.modifiable, options.swapfile, options.undolevels = false, false, -1
     options.formatlistpat, options.filetype = [[^\s*[->] ]], "stoneforge"
     cover_instructions(buffer, view)
+    vim.diagnostic.enable(false, { bufnr = buffer }) -- They would repeat the rows.
   end
   keys.bind(buffer, (view.kind:gsub("^%l", string.upper)), actions.keys(view))
   vim.schedule(function()
