@@ -19,8 +19,9 @@ from stoneforge.quarry import plans
 from stoneforge.quarry.api import Quarry
 from stoneforge.quarry.batch import Batch
 
-_EDGES = """SELECT blocked, type, blocker FROM json_each(?) CROSS JOIN edges ON blocked = value
-    WHERE type IN ('blocks', 'parent-child') ORDER BY created_at"""
+_EDGES = """SELECT blocked, e.type, blocker
+    FROM json_each(?) CROSS JOIN edges e ON blocked = value
+    WHERE e.type IN ('blocks', 'parent-child') ORDER BY created_at"""
 
 
 class Label(Struct, frozen=True):
