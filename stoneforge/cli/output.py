@@ -84,9 +84,8 @@ def _rows(items: Sequence[Any], columns: Columns, names: Mapping[str, str]) -> l
     getters: list[Callable[[Any], object]] = [
         attrgetter(each) if isinstance(each, str) else each for each in columns.values()
     ]
-    known = [{} if heading in _VERBATIM else names for heading in columns]
-    rows = [[_named(get(i), n) for get, n in zip(getters, known, strict=True)] for i in items]
-    return _table(list(columns), rows)
+    values = {heading: list(map(get, items)) for heading, get in zip(columns, getters, strict=True)}
+    return _table(values, names)
 
 
 def _named(value: object, names: Mapping[str, str]) -> object:
@@ -100,15 +99,26 @@ def _named(value: object, names: Mapping[str, str]) -> object:
 
 def _plain_rows(items: list[Any]) -> list[str]:
     if not all(isinstance(item, dict) for item in items):
-        return _table(["value"], [[item] for item in items])
+        return _table({"value": items}, {})
     keys = {key: None for item in items for key, value in item.items() if not _nested(value)}
-    return _table([_label(key) for key in keys], [[item.get(k) for k in keys] for item in items])
+    return _table({_label(key): [item.get(key) for item in items] for key in keys}, {})
 
 
-def _table(headings: list[str], values: list[list[object]]) -> list[str]:
-    rows = [[each.upper() for each in headings], *([_cell(v) for v in row] for row in values)]
-    used = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    return table(list(zip(*used, strict=True)) or rows, _room())
+def _table(values: Mapping[str, list[Any]], names: Mapping[str, str]) -> list[str]:
+    columns = [
+        [heading.upper(), *_cells(column, {} if heading in _VERBATIM else names)]
+        for heading, column in values.items()
+    ]
+    used = [column for column in columns if any(column[1:])] or columns
+    return table(list(zip(*used, strict=True)), _room())
+
+
+def _cells(column: list[Any], names: Mapping[str, str]) -> list[str]:
+    try:  # Most columns of a long list hold few distinct values.
+        worded = {value: _cell(_named(value, names)) for value in set(column)}
+    except TypeError:
+        return [_cell(_named(value, names)) for value in column]
+    return [worded[value] for value in column]
 
 
 def _room() -> int | None:

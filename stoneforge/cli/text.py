@@ -33,12 +33,18 @@ def width(text: str) -> int:
 
 def table(rows: Sequence[Sequence[str]], room: int | None = None) -> list[str]:
     """Align clean cells. Given the terminal's `room`, the widest columns are cut to fit it."""
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    columns = list(zip(*rows, strict=True))
+    plain = ["".join(column).isascii() for column in columns]
+    widths = [max(map(len if p else width, c)) for c, p in zip(columns, plain, strict=True)]
     if room:
         widths = [min(each, room) for each in widths]
         while sum(widths) + 2 * (len(widths) - 1) > room and max(widths) > _NARROWEST:
             widths[widths.index(max(widths))] -= 1
-    return ["  ".join(map(_fitted, row, widths)).rstrip() for row in rows]
+    fitted = [
+        [cell.ljust(most) if easy and len(cell) <= most else _fitted(cell, most) for cell in cells]
+        for cells, easy, most in zip(columns, plain, widths, strict=True)
+    ]
+    return ["  ".join(row).rstrip() for row in zip(*fitted, strict=True)]
 
 
 def _fitted(cell: str, room: int) -> str:

@@ -90,7 +90,7 @@ class Watcher:
         self._kinds = [
             *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent),
             *(events.FileDeletedEvent, events.DirCreatedEvent, events.DirMovedEvent),
-            events.DirDeletedEvent,
+            *(events.DirDeletedEvent, events.EventsLostEvent),
         ]
         self._scheduling = Lock()
         self._observer = observers.Observer(timeout=60)

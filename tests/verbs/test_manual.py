@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from stoneforge.cli import manual
+from stoneforge.core.lines import parse_line
 from stoneforge.quarry.config.text import read_config_text
 from tests.support.repos import write_files
 
@@ -31,6 +32,16 @@ async def test_the_python_examples_run(repo, monkeypatch):
     for block in blocks("python-api.md", "python"):
         await eval(compile(block, "python-api.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
     assert names["task"].status == "backlog"
+
+
+def test_the_storage_pages_run_and_their_line_is_genuine(sf, repo):
+    [wrapped] = blocks("storage.md", "json")
+    assert not parse_line(wrapped.replace("\n ", "").strip().encode()).edited
+    for line in "".join(blocks("upstream.md", "sh") + blocks("storage.md", "sh")).splitlines():
+        sf("", *shlex.split(line, True)[1:])
+    sf("task create Signed")
+    assert '"signature"' in (repo / ".stoneforge/sync/elements.jsonl").read_text().splitlines()[-1]
+    assert "warning" not in sf("doctor")
 
 
 def test_the_shell_examples_run(sf, repo):
