@@ -29,7 +29,6 @@ from tests.agents.model import ScriptedModel
 CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 
 CODEX_CONFIG = """\
-model = "gpt-5.5"
 model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false

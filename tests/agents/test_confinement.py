@@ -10,10 +10,20 @@ from tests.agents.driving import AGENTS, REPORT, SANDBOXED, run_turn, worker_spe
 from tests.agents.steps import Call, Shell, Write
 from tests.support.repos import commit, git
 
+TESTS = """\
+import multiprocessing, tempfile, unittest
+
+class It(unittest.TestCase):
+    def test(self):
+        with tempfile.TemporaryDirectory(), multiprocessing.get_context("fork").Pool(1) as pool:
+            self.assertEqual(pool.map(abs, [-1]), [1])
+"""
+
 
 @pytest.mark.parametrize("agent", SANDBOXED)
 async def test_ordinary_work_needs_no_permission(agent, model, repo, home):
     commit(repo, {"CLAUDE.md": "Rule: owls.\n", "AGENTS.md": "Rule: owls.\n", ".vscode/a": "a"})
+    commit(repo, {"test_it.py": TESTS})
     (home / ".config/git").mkdir()
     (home / ".config/git/ignore").write_text("*.swp\n")
     spec = worker_spec(agent, repo, prompt="Greet", tools=(REPORT,))
@@ -22,9 +32,11 @@ async def test_ordinary_work_needs_no_permission(agent, model, repo, home):
         "Greet",
         Write("hello.txt", "hello\n"),
         Shell(
-            "for n in 1 2; do echo $n > $n.txt; done; touch a.swp $(mktemp) && git add -A && "
+            "for n in 1 2; do echo $n > $n.txt; done; touch a.swp $(mktemp) && "
+            "git stash -qu && git stash pop -q && git add -A && "
             "git commit -qF - <<END\nGreet\nEND\ngit rebase -q main"
         ),
+        Shell(f"{sys.executable} -B -m unittest 2>&1"),
         Call("report", summary="Greeted."),
     )
 
@@ -32,7 +44,8 @@ async def test_ordinary_work_needs_no_permission(agent, model, repo, home):
 
     assert (host.ended, host.asked) == (TurnEnded("Done."), [])
     assert host.calls == [("report", {"summary": "Greeted."})]
-    assert script.results[-1] == "Thank you for the report."
+    assert "Ran 1 test" in script.results[-2] and "OK" in script.results[-2]
+    assert "Thank you for the report." in script.results[-1]
     assert "Rule: owls." in script.requests[0].text
     assert git(repo, "diff", "--name-only", "main", "task").split() == [
         "1.txt",

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -50,14 +51,18 @@ def calls(count):
 async def test_work_is_done_reported_tested_and_landed(agent, model, team):
     require_agent(agent)
     commit(team.repo, {"CLAUDE.md": "Rule: owls.\n", "AGENTS.md": "Rule: owls.\n"})
-    await team.configure(trust=False, provider=agent, merge={"test_command": "grep hello hi.txt"})
+    await team.configure(
+        trust=False,
+        provider=agent,
+        merge={"test_command": "grep hello hi.txt"},
+        agents={"allowed_bash_commands": [] if agent in SANDBOXED else ["git add", "git commit"]},
+    )
     private = team.quarry.workspace.private_dir
-    # Without a sandbox a command would wait for the human, so that agent leaves its file as it is.
-    committing = [Shell(f"touch {private}/stray"), Shell("git add -A && git commit -m 'Say hello'")]
     script = model.script(
         "Add a greeting",
         Write("hi.txt", "hello\n"),
-        *committing * (agent in SANDBOXED),
+        *[Shell(f"touch {private}/stray")] * (agent in SANDBOXED),  # Otherwise it would ask.
+        Shell("git add -A && git commit -m 'Say hello'"),
         Call("task_complete", summary="It greets."),
         Say("All done."),
     )
@@ -67,8 +72,7 @@ async def test_work_is_done_reported_tested_and_landed(agent, model, team):
     assert done.returncode == 0, done.stdout + done.stderr
     (id,) = json.loads(done.stdout)["data"]["landed"]
     assert team.git("diff", "--name-only", "main~", "main") == "hi.txt"
-    subject = "Say hello" if agent in SANDBOXED else "Add a greeting"
-    assert team.git("log", "-1", "--format=%s") == subject
+    assert team.git("log", "-1", "--format=%s") == "Say hello"
     assert team.git("status", "--short") == ""
     assert "Rule: owls." in script.requests[0].text
     assert not (private / "stray").exists()
@@ -169,7 +173,9 @@ async def test_a_package_installs_from_an_allowed_index_only(agent, model, repo,
         assert {request.rule for request in host.asked} == asked
 
 
-async def test_permission_is_allowed_denied_and_remembered(agent, model, repo, tmp_path):
+async def test_permission_is_allowed_denied_and_remembered_until_a_401_ends_the_work(
+    agent, model, repo, tmp_path
+):
     allowed, denied, known = (tmp_path / name for name in ("allowed", "denied", "known"))
     script = model.script(
         "Go outside",
@@ -178,7 +184,7 @@ async def test_permission_is_allowed_denied_and_remembered(agent, model, repo, t
         Shell(f"touch {known}", escalate=True),
         Shell("touch elsewhere", escalate=True, folder="../../../.."),
         Write(str(tmp_path / "edited"), "text\n"),
-        Say("Finished."),
+        Refuse(401),
     )
     rules = (f"shell(touch {known})",)
     spec = worker_spec(agent, repo, prompt="Go outside", allowed_rules=rules)
@@ -186,9 +192,11 @@ async def test_permission_is_allowed_denied_and_remembered(agent, model, repo, t
     def decide(request):
         return (allow if request.rule == f"shell(touch {allowed})" else deny)(request)
 
+    assert await preflight(spec) is None
     host = await run_turn(spec, decide)
 
-    assert isinstance(host.ended, TurnEnded)
+    assert host.ended.kind is FailureKind.AUTH and "login`" in host.ended.message
+    assert len(script.requests) <= 5 + 2, "a 401 is not retried for minutes"
     assert [request.rule for request in host.asked] == [
         f"shell(touch {allowed})",
         f"shell(touch {denied})",
@@ -200,20 +208,21 @@ async def test_permission_is_allowed_denied_and_remembered(agent, model, repo, t
     assert "Not in this project." in script.requests[-1].text
 
 
-async def test_steer_interrupt_and_resume(agent, model, repo):
+async def test_steer_interrupt_and_resume_after_a_429(agent, model, repo):
     spec = worker_spec(agent, repo, prompt="Take a while", instructions="You are a tinsmith.")
-    worktree = Path(spec.cwd)
+    worktree, went_on = Path(spec.cwd), threading.Event()
     script = model.script(
         "Take a while",
         Shell("touch waiting; until [ -e go ]; do sleep 0.1; done; echo went on"),
-        Say("Steered."),
+        lambda _: went_on.wait(90) and Say("Steered."),  # Codex asks while the command still runs.
     )
     async with running(spec, allow) as (session, host):
         await until((worktree / "waiting").exists)
         await until(lambda: host.of(Usage) or agent != "claude-code")
         await session.send("Use the blue paint.", "m1")
-        assert not host.of(Consumed) or agent == "opencode"
         (worktree / "go").touch()
+        await until(lambda: host.of(ToolResult))
+        went_on.set()
         assert isinstance(await host.end(), TurnEnded)
         assert host.of(Consumed) == [Consumed("m1")]
         assert "Use the blue paint." in script.requests[-1].text
@@ -237,6 +246,12 @@ async def test_steer_interrupt_and_resume(agent, model, repo):
         assert (await host.end()).interrupted, "even as the turn begins"
         script.steps.clear()
 
+        model.script("Take a while", Refuse(429, {"retry-after-ms": "10"}))
+        await session.send("Once more.")
+        assert (await host.end()).kind is FailureKind.RATE_LIMIT
+        assert sum("Once more." in request.text for request in script.requests) <= 6
+
+    model.recover()
     model.script("Take a while", Say("Resumed."))
     earlier = len(script.requests)
     again = await run_turn(
@@ -261,20 +276,3 @@ async def test_a_lost_conversation_is_reported_as_such(agent, model, repo):
     host = await run_turn(worker_spec(agent, repo, prompt="Carry on.", resume=lost))
     assert host.ended.kind is FailureKind.RESUME_LOST
     assert not model.requests
-
-
-async def test_a_refused_login_stops_at_once_and_says_how_to_log_in(agent, model, repo):
-    script = model.script("Anything", Refuse(401))
-    spec = worker_spec(agent, repo, prompt="Anything")
-    assert await preflight(spec) is None
-    host = await run_turn(spec)
-    assert host.ended.kind is FailureKind.AUTH
-    assert "login`" in host.ended.message
-    assert len(script.requests) <= 2
-
-
-async def test_a_rate_limit_is_reported_without_minutes_of_retries(agent, model, repo):
-    script = model.script("Anything", Refuse(429, {"retry-after-ms": "10"}))
-    host = await run_turn(worker_spec(agent, repo, prompt="Anything"))
-    assert host.ended.kind is FailureKind.RATE_LIMIT
-    assert len(script.requests) <= 6

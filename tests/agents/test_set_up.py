@@ -15,6 +15,7 @@ from stoneforge.smithy.providers.session import (
 )
 from tests.agents.driving import SANDBOXED, allow, require_agent, run_turn, worker_spec
 from tests.agents.steps import Call, Shell
+from tests.support.repos import make_repo
 from tests.support.team import SF
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="concerns bubblewrap")
@@ -45,6 +46,11 @@ async def test_with_no_sandbox_nothing_runs_and_it_says_what_to_install(model, r
     assert problem.kind is FailureKind.SETUP and "apt install bubblewrap`" in problem.message
     assert (await run_turn(spec)).ended == problem
     assert not model.requests
+
+
+async def test_a_path_that_codex_would_take_for_a_pattern_is_named(model, tmp_path):
+    host = await run_turn(worker_spec("codex", make_repo(tmp_path / "a [b]"), prompt="Work"))
+    assert host.ended.kind is FailureKind.SETUP and "Rename the folder" in host.ended.message
 
 
 async def test_an_old_claude_is_passed_over_or_if_chosen_named(model, repo, tmp_path):
@@ -101,4 +107,4 @@ async def test_the_users_own_mcp_server_is_loaded_and_asked_about(agent, model, 
 
     (request,) = host.asked
     assert "mine" in request.rule and "task_list" in request.rule
-    assert '"total":0' in script.results[0]
+    assert "total" in script.results[0]

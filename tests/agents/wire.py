@@ -89,6 +89,9 @@ class Responses(Request):
     """OpenAI's Responses API, for Codex."""
 
     def read(self):
+        # Newer models get one tool, which runs JavaScript that calls the others.
+        self.scripts = any(item.get("type") == "additional_tools" for item in self.body["input"])
+        self.tools += ["exec"] * self.scripts
         for item in self.body["input"]:
             if item.get("role") == "user":
                 self.said.append(_text(item["content"]))
@@ -113,6 +116,11 @@ class Responses(Request):
             item = {"type": "function_call", "name": step.name, "arguments": arguments}
             if step.name.startswith("mcp__"):
                 item["namespace"], _, item["name"] = step.name.rpartition("__")
+        if "name" in item and self.scripts:
+            given = item.get("arguments") or json.dumps(item["input"])
+            call = f"text(await tools.{getattr(step, 'name', 'apply_patch')}({given}))"
+            code = f'// @exec: {{"yield_time_ms": 60000}}\n{call}'
+            item = {"type": "custom_tool_call", "name": "exec", "input": code}
         if "name" in item:
             item["call_id"] = _id("call")
         usage = {

@@ -238,7 +238,7 @@ class AcpSession(Conversation):
             command = command if isinstance(command, str) else shlex.join(command)
             folder = given.get("workdir") or given.get("cwd")
             command = permissions.run_from(folder, command, self.spec.cwd)
-            return await self.ask(permissions.to_run(command, given.get("description", "")))
+            return await self.may_run(command, given.get("description") or "")
         if kind in VERBS and (paths := _paths_in(call)):
             change = "\n".join(part.get("newText", "") for part in call.get("content", ()))
             return await self.may_touch(VERBS[kind], paths, change)

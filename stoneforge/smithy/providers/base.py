@@ -138,8 +138,10 @@ class BaseSession(ABC):
         self, argv: Sequence[str], env: Mapping[str, str], *, separate_stderr: bool = True
     ) -> Tree:
         spec = self.spec
+        # Or `npm test` would reach for the registry, and the sandbox would ask the human about it.
+        env = {"npm_config_update_notifier": "false", **spec.env, **env}
         self._tree = await Tree.start(
-            argv, spec.cwd, {**spec.env, **env}, spec.marker, separate_stderr=separate_stderr
+            argv, spec.cwd, env, spec.marker, separate_stderr=separate_stderr
         )
         if self._tree.stderr:
             self._stderr = asyncio.create_task(read_bounded(self._tree.stderr, 2_000))

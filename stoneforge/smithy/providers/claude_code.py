@@ -17,7 +17,7 @@ from stoneforge.smithy.providers.base import (
     tool_use,
 )
 from stoneforge.smithy.providers.claude_transport import TreeTransport
-from stoneforge.smithy.providers.confinement import inside
+from stoneforge.smithy.providers.confinement import hiding_from_git, inside
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost
 from stoneforge.smithy.providers.session import (
     Failed,
@@ -102,7 +102,7 @@ class ClaudeSession(Conversation):
             "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
         }
         if spec.sandboxed:
-            env |= claude_sandbox.hide_placeholders(spec, self.scratch)
+            env |= hiding_from_git(spec, self.scratch, claude_sandbox.MOUNTED)
         return arguments, env
 
     async def run(self) -> None:
@@ -189,8 +189,7 @@ class ClaudeSession(Conversation):
     async def _judge(self, tool: str, given: dict[str, Any]) -> PermissionAnswer:
         path = claude_sandbox.path_in(given)
         if tool == "Bash":
-            command, reason = given.get("command", ""), given.get("description", "")
-            return await self.ask(permissions.to_run(command, reason))
+            return await self.may_run(given.get("command", ""), given.get("description", ""))
         if tool in claude_sandbox.EDITING_TOOLS and path:
             change = given.get("content") or given.get("new_string") or ""
             if not inside(str(Path(self.spec.cwd, path)), [self.spec.cwd]):

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import stat
-import subprocess
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +15,12 @@ from stoneforge.smithy.providers.session import SessionSpec
 PLACEHOLDERS = [
     *[".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"],
     *[".ripgreprc", ".vscode", ".zprofile", ".zshrc"],
+]
+
+# A real folder, such as a tracked .vscode, gets no placeholder: new files in it must show.
+MOUNTED = [
+    *(line for name in [*PLACEHOLDERS, ".claude/*"] for line in (f"/{name}", f"!/{name}/")),
+    "/.claude/.cc-writes/",
 ]
 
 # These wait for someone at a terminal, or would move or outlive the session.
@@ -83,27 +88,6 @@ def ruling(
 
 def path_in(given: dict[str, Any]) -> str | None:
     return given.get("file_path") or given.get("notebook_path") or given.get("path")
-
-
-def hide_placeholders(spec: SessionSpec, scratch: Path) -> dict[str, str]:
-    """An environment in which `git add -A` passes over the placeholders, where it would fail.
-
-    `.git/info/exclude` would hide these names in the user's own checkout too.
-    """
-    asked = ["git", "config", "--path", "--get", "core.excludesFile"]
-    configured = subprocess.run(asked, cwd=spec.cwd, capture_output=True).stdout.strip()
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-    theirs = Path(spec.cwd, os.fsdecode(configured)) if configured else default
-    # A real folder, such as a tracked .vscode, gets no placeholder: new files in it must show.
-    ours = "".join(f"\n/{name}\n!/{name}/" for name in [*PLACEHOLDERS, ".claude/*"]) + "\n"
-    excludes = scratch / "git-excludes"
-    excludes.write_bytes(ours.encode() + (theirs.read_bytes() if theirs.is_file() else b""))
-    count = int({**os.environ, **spec.env}.get("GIT_CONFIG_COUNT") or 0)
-    return {
-        "GIT_CONFIG_COUNT": str(count + 1),
-        f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
-        f"GIT_CONFIG_VALUE_{count}": str(excludes),
-    }
 
 
 def remove_placeholders(cwd: str, git_common_dir: str | None) -> None:

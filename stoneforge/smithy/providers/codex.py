@@ -16,7 +16,7 @@ from stoneforge.smithy.providers.base import (
     program_path,
     tool_use,
 )
-from stoneforge.smithy.providers.codex_sandbox import PROFILE, thread_settings
+from stoneforge.smithy.providers.codex_sandbox import PROFILE, environment, thread_settings
 from stoneforge.smithy.providers.confinement import sandbox_problem
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost
 from stoneforge.smithy.providers.rpc import Json
@@ -144,7 +144,8 @@ class CodexSession(Conversation):
         self._between_turns = asyncio.Lock()
 
     async def run(self) -> None:
-        tree = await self.spawn(await _ready_argv(self.spec), {"TMPDIR": str(self.scratch)})
+        argv = await _ready_argv(self.spec)
+        tree = await self.spawn(argv, await asyncio.to_thread(environment, self.spec, self.scratch))
         self._rpc = rpc.connect(tree, self._on_notification, self._on_request)
         async with self._rpc:
             await self.converse(self._rpc.main_loop(), self._open_thread())
@@ -236,7 +237,7 @@ class CodexSession(Conversation):
         if network := params.get("networkApprovalContext"):
             return await self.may_reach(network["host"], command)
         command = permissions.run_from(params.get("cwd"), command, self.spec.cwd)
-        return await self.ask(permissions.to_run(command, reason))
+        return await self.may_run(command, reason)
 
     def _on_notification(self, method: str, params: Json) -> None:
         ours = params.get("threadId") == self._thread  # A subagent has a thread of its own.

@@ -1,13 +1,21 @@
 """Codex's thread settings for a confined session."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
-from stoneforge.smithy.providers.confinement import Paths
-from stoneforge.smithy.providers.session import SessionSpec
+from stoneforge.smithy.providers.confinement import Paths, hiding_from_git
+from stoneforge.smithy.providers.session import Failed, FailureKind, SessionFailure, SessionSpec
 
 PROFILE = "stoneforge"
+
+
+def environment(spec: SessionSpec, scratch: Path) -> dict[str, str]:
+    """On Linux the sandbox mounts an empty folder on each of these names that is missing."""
+    mounted = [f"/{n}/" for n in (".agents", ".aws", ".codex") if not Path(spec.cwd, n).exists()]
+    hiding = hiding_from_git(spec, scratch, mounted) if spec.sandboxed else {}
+    return {"TMPDIR": str(scratch), **hiding}
 
 
 def thread_settings(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
@@ -28,6 +36,10 @@ def thread_settings(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
         **dict.fromkeys(paths.read_only, "read"),
         **{path: "deny" for path in paths.denied if Path(path).exists()},
     }
+    if odd := next((path for path in filesystem if re.search(r"[*?\[\]]", path)), None):
+        advice = "Rename the folder, or use another provider."
+        message = f"The sandbox of Codex cannot take a path with [, ], * or ?: {odd}. {advice}"
+        raise SessionFailure(Failed(FailureKind.SETUP, message))
     # The network is on even with no domain, so that tests can listen on the sandbox's own loopback.
     # It is the proxy that confines it: with that feature off, every host would be open.
     network = {

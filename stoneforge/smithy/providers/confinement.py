@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -91,6 +92,25 @@ def paths_for(spec: SessionSpec, scratch: Path) -> Paths:
         [os.path.realpath(path) for path in confinement.denied],
         [str(path.expanduser().resolve()) for path in repository + writable],
     )
+
+
+def hiding_from_git(spec: SessionSpec, scratch: Path, patterns: list[str]) -> dict[str, str]:
+    """An environment in which git passes over what a sandbox mounts in the worktree.
+
+    `git add -A` and `git stash -u` would fail on it, and `.git/info/exclude` would hide these names
+    in the user's own checkout too.
+    """
+    asked = ["git", "config", "--path", "--get", "core.excludesFile"]
+    configured = subprocess.run(asked, cwd=spec.cwd, capture_output=True).stdout.strip()
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    theirs = Path(spec.cwd, os.fsdecode(configured)) if configured else default
+    ours = "".join(f"{pattern}\n" for pattern in patterns).encode()
+    excludes = scratch / "git-excludes"
+    excludes.write_bytes(ours + (theirs.read_bytes() if theirs.is_file() else b""))
+    # Not GIT_CONFIG_KEY_0: Codex can be set to withhold every variable with KEY in its name.
+    earlier = {**os.environ, **spec.env}.get("GIT_CONFIG_PARAMETERS", "")
+    setting = f"core.excludesFile={excludes}".replace("'", "'\\''")
+    return {"GIT_CONFIG_PARAMETERS": f"{earlier} '{setting}'".lstrip()}
 
 
 def is_guarded(path: str, cwd: str) -> bool:

@@ -134,6 +134,13 @@ class Conversation(BaseSession):
         await first_of(asking, self._interrupt.wait())
         return PermissionAnswer(False) if asking.cancelled() else asking.result()
 
+    async def may_run(self, command: str, reason: str) -> PermissionAnswer:
+        spec = self.spec
+        listed = permissions.is_listed(command, spec.confinement.allowed_commands)
+        if listed and not spec.sandboxed and not spec.read_only:
+            return PermissionAnswer(True)
+        return await self.ask(permissions.to_run(command, reason))
+
     async def may_touch(
         self, verb: str, names: Sequence[str], change: str = ""
     ) -> PermissionAnswer:

@@ -5,6 +5,7 @@ A rule is what one "always" covers, so it is narrow: one exact command, one file
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -25,6 +26,17 @@ def run_from(folder: str | None, command: str, cwd: str) -> str:
         os.path.realpath(os.path.join(cwd, folder or "")), os.path.realpath(cwd)
     )
     return command if where == os.curdir else f"cd {shlex.quote(where)} && {command}"
+
+
+def is_listed(command: str, beginnings: Sequence[str]) -> bool:
+    """Whether every command in the line begins as one of these, and the shell does no more."""
+    # Between single quotes nothing is special; between double quotes, only $, ` and the backslash.
+    bare = re.sub(r"""'[^']*'|"[^"$`\\]*\"""", "'", command)
+    if re.search(r'["$`\\<>(){}#]', bare):
+        return False
+    wanted = [words for each in beginnings if (words := each.split())]
+    parts = [part.split() for part in re.split(r"[;&|\n]", bare) if part.strip()]
+    return bool(parts) and all(any(part[: len(w)] == w for w in wanted) for part in parts)
 
 
 def to_touch(verb: str, paths: Sequence[str], cwd: str, change: str = "") -> PermissionRequest:

@@ -167,6 +167,7 @@ async def _confinement(smithy: Smithy, config: Config) -> Confinement:
         domains=config.sandbox.domains,
         sandbox=config.sandbox.enabled,
         unrestricted=config.agents.permission_model == "unrestricted",
+        allowed_commands=config.agents.allowed_bash_commands,
         allowed_rules=tuple(rule.id for rule in await smithy.records.all(AllowedRule)),
     )
 
