@@ -16,7 +16,7 @@ from stoneforge.smithy.providers.base import (
     program_path,
     tool_use,
 )
-from stoneforge.smithy.providers.codex_sandbox import PROFILE, environment, thread_settings
+from stoneforge.smithy.providers.codex_sandbox import PROFILE, thread_settings
 from stoneforge.smithy.providers.confinement import sandbox_problem
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost
 from stoneforge.smithy.providers.rpc import Json
@@ -144,8 +144,7 @@ class CodexSession(Conversation):
         self._between_turns = asyncio.Lock()
 
     async def run(self) -> None:
-        argv = await _ready_argv(self.spec)
-        tree = await self.spawn(argv, await asyncio.to_thread(environment, self.spec, self.scratch))
+        tree = await self.spawn(await _ready_argv(self.spec), {"TMPDIR": str(self.scratch)})
         self._rpc = rpc.connect(tree, self._on_notification, self._on_request)
         async with self._rpc:
             await self.converse(self._rpc.main_loop(), self._open_thread())
@@ -157,7 +156,7 @@ class CodexSession(Conversation):
             "cwd": spec.cwd,
             "model": spec.model,
             "developerInstructions": spec.instructions or None,
-            **await asyncio.to_thread(lambda: thread_settings(spec, self.paths)),
+            **await asyncio.to_thread(lambda: thread_settings(spec, self.paths, self.scratch)),
         }
         if spec.resume:
             settings |= {"threadId": spec.resume, "excludeTurns": True}

@@ -11,14 +11,7 @@ from stoneforge.smithy.providers.session import Failed, FailureKind, SessionFail
 PROFILE = "stoneforge"
 
 
-def environment(spec: SessionSpec, scratch: Path) -> dict[str, str]:
-    """On Linux the sandbox mounts an empty folder on each of these names that is missing."""
-    mounted = [f"/{n}/" for n in (".agents", ".aws", ".codex") if not Path(spec.cwd, n).exists()]
-    hiding = hiding_from_git(spec, scratch, mounted) if spec.sandboxed else {}
-    return {"TMPDIR": str(scratch), **hiding}
-
-
-def thread_settings(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
+def thread_settings(spec: SessionSpec, paths: Paths, scratch: Path) -> dict[str, Any]:
     """Laid over the user's config.toml."""
     # A login shell would replace our PATH, and with it the tools that the project's tests use.
     config: dict[str, Any] = {"allow_login_shell": False}
@@ -47,6 +40,11 @@ def thread_settings(spec: SessionSpec, paths: Paths) -> dict[str, Any]:
         "allow_local_binding": True,
         "domains": dict.fromkeys(spec.confinement.domains, "allow"),
     }
+    # On Linux the sandbox mounts an empty folder on each of these names that is missing.
+    mounted = [f"/{n}/" for n in (".agents", ".aws", ".codex") if not Path(spec.cwd, n).exists()]
+    # Not by inheritance: Codex can be set to withhold every variable with KEY in its name.
+    for name, value in hiding_from_git(spec, scratch, mounted).items():
+        config[f"shell_environment_policy.set.{name}"] = value
     return {
         "approvalPolicy": "never" if spec.read_only else "on-request",
         "approvalsReviewer": "user",

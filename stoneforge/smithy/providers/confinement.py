@@ -107,10 +107,12 @@ def hiding_from_git(spec: SessionSpec, scratch: Path, patterns: list[str]) -> di
     ours = "".join(f"{pattern}\n" for pattern in patterns).encode()
     excludes = scratch / "git-excludes"
     excludes.write_bytes(ours + (theirs.read_bytes() if theirs.is_file() else b""))
-    # Not GIT_CONFIG_KEY_0: Codex can be set to withhold every variable with KEY in its name.
-    earlier = {**os.environ, **spec.env}.get("GIT_CONFIG_PARAMETERS", "")
-    setting = f"core.excludesFile={excludes}".replace("'", "'\\''")
-    return {"GIT_CONFIG_PARAMETERS": f"{earlier} '{setting}'".lstrip()}
+    count = int({**os.environ, **spec.env}.get("GIT_CONFIG_COUNT") or 0)
+    return {
+        "GIT_CONFIG_COUNT": str(count + 1),
+        f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
+        f"GIT_CONFIG_VALUE_{count}": str(excludes),
+    }
 
 
 def is_guarded(path: str, cwd: str) -> bool:
