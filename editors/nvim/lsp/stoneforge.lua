@@ -17,5 +17,4 @@ return {
   },
   handlers = require("stoneforge.handlers"),
   on_init = server.on_init,
-  on_exit = server.on_exit,
 }

@@ -28,7 +28,6 @@ else
   syntax match stoneforgeViewWorking /^## Working.*/ contains=stoneforgeViewMark
   syntax match stoneforgeViewLanded /^## Recently landed/ contains=stoneforgeViewMark
 endif
-syntax region stoneforgeViewAsking matchgroup=stoneforgeViewRule start=/\%(^- \)\@2<=\*\*\ze\%(Trust\|Login\|Permission\|Question\|Review\|Landing\|Attempts\|Budget\|Held\|Plan\|Notice\)\*\*/ end=/\*\*/ oneline concealends
 
 highlight default link stoneforgeViewHeading StoneforgeTitle
 highlight default link stoneforgeViewId StoneforgeId
@@ -44,7 +43,6 @@ highlight default link stoneforgeViewCode StoneforgeCode
 highlight default link stoneforgeViewFence StoneforgeCode
 highlight default link stoneforgeViewBold StoneforgeStrong
 highlight default link stoneforgeViewUrgent StoneforgeFailed
-highlight default link stoneforgeViewAsking StoneforgeNeedsYou
 highlight default link stoneforgeViewNeedsYou StoneforgeNeedsYou
 highlight default link stoneforgeViewWorking StoneforgeWorking
 highlight default link stoneforgeViewLanded StoneforgePassed

@@ -100,13 +100,15 @@ function M.attend(root, item)
     return require("stoneforge.review").open(root, item.task)
   elseif item.task and item.kind == "plan" then
     return require("stoneforge.view").open(root, item.task)
-  elseif item.task then
+  elseif item.task and (vim.b.stoneforge_view or {}).name ~= "sessions/" .. item.task then
     local params = { name = item.task, kind = "session" }
     table.insert(choices, { title = "Show the session", operation = "show", params = params })
   end
+  local detail = item.detail or ""
+  detail = item.why:find(vim.trim(detail), 1, true) and "" or detail
   local paragraphs = vim.tbl_filter(function(text)
     return text ~= ""
-  end, { item.why, item.detail or "", item.choices and item.choices[1] and "" or item.todo })
+  end, { item.why, detail, item.choices and item.choices[1] and "" or item.todo })
   local text, float = table.concat(paragraphs, "\n\n"), require("stoneforge.ui.float")
   if #choices == 0 then
     float.open(item.title, require("stoneforge.ui.page").lines_of(text))

@@ -16,6 +16,7 @@ local RESTARTS, RESTART_WINDOW_MS = 3, 60000
 
 ---@class stoneforge.Connection
 ---@field client? integer
+---@field ran? integer The last client that got as far as answering
 ---@field calls stoneforge.Call[] Not yet answered, oldest first
 ---@field deaths number[]
 
@@ -50,10 +51,36 @@ end
 ---@param buffer integer
 local function attach(client, buffer)
   local is_text = vim.bo[buffer].buftype == "" or vim.b[buffer].stoneforge_view
-  if is_text and roots.of_file(vim.api.nvim_buf_get_name(buffer)) == client.root_dir then
+  local loaded = vim.api.nvim_buf_is_loaded(buffer)
+  if loaded and is_text and roots.of_file(vim.api.nvim_buf_get_name(buffer)) == client.root_dir then
     vim.lsp.buf_attach_client(buffer, client.id)
   end
 end
+
+---Neovim's own report of a crash is long enough to wait for Enter, and until then no new server
+---could start: the agents would stand still while you are away. So it is told of a clean exit.
+---@param config vim.lsp.Config
+---@param exited fun(crashed: boolean)
+---@return fun(dispatchers: vim.lsp.rpc.Dispatchers): vim.lsp.rpc.PublicClient
+local function watched(config, exited)
+  local command = config.cmd
+  return function(dispatchers)
+    local tell_neovim = dispatchers.on_exit
+    dispatchers.on_exit = function(code, signal)
+      tell_neovim(0, 0)
+      -- SIGTERM is how Neovim itself forces a server to stop.
+      exited(code ~= 0 or (signal ~= 0 and signal ~= 15))
+    end
+    if type(command) == "function" then
+      return command(dispatchers, config)
+    end
+    local options = { cwd = config.cmd_cwd, env = config.cmd_env, detached = config.detached }
+    return vim.lsp.rpc.start(command, dispatchers, options)
+  end
+end
+
+---@type fun(root: string, id: integer, crashed: boolean)
+local on_exit
 
 ---@param root string
 ---@return vim.lsp.Client?
@@ -67,10 +94,15 @@ function M.start(root)
   if missing then
     return nil, missing
   end
-  local config = vim.tbl_extend("force", vim.deepcopy(vim.lsp.config.stoneforge), {
-    root_dir = root,
-  })
-  local id = vim.lsp.start(config, { attach = false, silent = true })
+  local config, id = vim.deepcopy(vim.lsp.config.stoneforge), nil
+  config.root_dir = root
+  config.cmd = watched(
+    config,
+    vim.schedule_wrap(function(crashed)
+      on_exit(root, id, crashed)
+    end)
+  )
+  id = vim.lsp.start(config, { attach = false, silent = true })
   client = id and vim.lsp.get_client_by_id(id)
   if not client then
     return nil, "The server could not be started. See :checkhealth stoneforge"
@@ -78,9 +110,7 @@ function M.start(root)
   connection(root).client = id
   vim.lsp.enable("stoneforge")
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
-    if vim.api.nvim_buf_is_loaded(buffer) then
-      attach(client, buffer)
-    end
+    attach(client, buffer)
   end
   return client
 end
@@ -136,6 +166,7 @@ end
 ---@param client vim.lsp.Client
 local function flush(client)
   local state = connection(client.root_dir)
+  state.ran = client.id
   for _, call in ipairs(state.calls) do
     if not call.client then
       call.client = client.id
@@ -221,32 +252,34 @@ local function revive(root, state)
   if #state.deaths > RESTARTS then
     message.error("The server keeps stopping. See :checkhealth stoneforge")
   else
+    message.news("Stoneforge's server stopped, and was started again.")
     M.start(root)
   end
 end
 
-M.on_exit = vim.schedule_wrap(function(code, signal, id)
+function on_exit(root, id, crashed)
+  local state = connection(root)
+  local current, ran = state.client == id, state.ran == id
   if vim.v.exiting ~= vim.NIL then
     return
   end
-  for root, state in pairs(connections) do
-    local current = state.client == id
-    for _, call in
-      ipairs(take(state, function(call)
-        return call.client == id or (current and not call.client)
-      end))
-    do
-      call.failed({ code = 0, message = "The server stopped before it answered." })
-    end
-    if current then
-      require("stoneforge.changes").forget(root)
-      -- SIGTERM is how Neovim itself forces a server to stop.
-      if code ~= 0 or (signal ~= 0 and signal ~= 15) then
-        revive(root, state)
-      end
+  local why = ran and "The server stopped before it answered."
+    or "The server did not start. See :checkhealth stoneforge"
+  local lost = take(state, function(call)
+    return call.client == id or (current and not call.client)
+  end)
+  if current then
+    require("stoneforge.changes").forget(root)
+    if crashed and ran then
+      revive(root, state)
+    elseif crashed and #lost == 0 then
+      message.error(why)
     end
   end
-end)
+  for _, call in ipairs(lost) do
+    call.failed({ code = 0, message = why })
+  end
+end
 
 ---@param root string
 function M.restart(root)

@@ -67,7 +67,8 @@ function actions.comment(review)
     root = review.root,
     title = "Comment on "
       .. (params.path or "the whole change")
-      .. (params.line and ":" .. params.line or ""),
+      .. (params.line and ":" .. params.line or "")
+      .. (params.endLine ~= params.line and "-" .. params.endLine or ""),
     hint = "What is wrong, and what would be right",
     send = function(text, settle)
       params.text = text

@@ -1,4 +1,4 @@
--- A review's tab page: the panel, and one file in diff mode beside it.
+-- A review's tab page: the panel, and one file in diff mode.
 local keys = require("stoneforge.ui.keys")
 local page = require("stoneforge.ui.page")
 local panel = require("stoneforge.review.panel")
@@ -14,6 +14,7 @@ local M = {}
 ---@field stale? boolean Whether the task has moved on from `shown.head`
 ---@field index integer Of the file on the screen, or 0
 ---@field wanted? integer Of the file being fetched
+---@field narrow boolean Whether the panel is above the file, for want of room beside it
 ---@field tab integer
 ---@field windows { panel: integer, old: integer, new: integer }
 ---@field targets table<integer, stoneforge.Target>
@@ -48,9 +49,10 @@ function M.create(review)
     review.windows[side] =
       vim.api.nvim_open_win(page.create(review.root), true, { split = "right" })
   end
-  local narrow = vim.o.columns < 120
+  local narrow = vim.o.columns < 160
+  review.narrow = narrow
   vim.api.nvim_win_call(review.windows.panel, function()
-    vim.cmd(narrow and "wincmd K | resize 8" or "vertical resize 36")
+    vim.cmd(narrow and "wincmd K" or "vertical resize 36")
   end)
   page.set_local(review.windows.panel, {
     number = false,
@@ -64,7 +66,7 @@ function M.create(review)
     winfixwidth = true,
     winfixheight = narrow,
     winfixbuf = true,
-    winbar = keys.hint(review.keys, { "approve", "send_back" }),
+    winbar = keys.hint(review.keys, { "approve", "send_back", "help" }),
   })
   vim.cmd.wincmd("=")
   vim.bo[list].filetype = "stoneforge-review"
@@ -95,6 +97,10 @@ function M.draw(review)
   local lines
   lines, review.targets = panel.render(review)
   page.draw(vim.api.nvim_win_get_buf(review.windows.panel), lines)
+  if review.narrow then
+    local height = math.min(#lines + 1, math.floor(vim.o.lines / 3))
+    vim.api.nvim_win_set_height(review.windows.panel, height)
+  end
   sides.annotate(review.windows.old, review.windows.new, M.comments_here(review))
 end
 
@@ -109,7 +115,7 @@ local function display(review, index, texts)
     old = "%#StoneforgeDim#" .. (review.since_last and "last round" or page.literal(shown.target)),
     new = ("%%#StoneforgeDim#%d of %d"):format(index, #shown.files),
   }
-  local hint = keys.hint(review.keys, { "comment", "next_file" })
+  local hint = keys.hint(review.keys, { "comment", #shown.files > 1 and "next_file" or nil })
   vim.api.nvim_win_call(windows.new, function()
     vim.cmd("diffoff!")
   end)
@@ -125,6 +131,10 @@ local function display(review, index, texts)
       winbar = bar:format(bars[side], page.literal(paths[side]), side == "new" and hint or ""),
     })
   end
+  -- A side with nothing in it needs no room.
+  local both = vim.api.nvim_win_get_width(windows.old) + vim.api.nvim_win_get_width(windows.new)
+  local share = ({ added = 0.1, deleted = 0.7 })[file.status] or 0.5
+  vim.api.nvim_win_set_width(windows.old, math.floor(both * share))
   review.index = index
   M.draw(review)
   for line, target in pairs(review.targets) do
@@ -142,7 +152,7 @@ function M.go_to(review, line)
     if not line and vim.fn.diff_hlID(1, 1) == 0 and vim.fn.diff_filler(1) == 0 then
       vim.cmd("silent! normal! ]c")
     end
-    vim.cmd("normal! zv")
+    vim.cmd("normal! zvzz")
   end)
 end
 

@@ -48,8 +48,10 @@ end
 function M.render(review)
   local shown, lines, targets = review.shown, {}, {}
   local function add(line, target)
-    table.insert(lines, line)
-    targets[#lines] = target
+    if #line > 0 or not review.narrow then
+      table.insert(lines, line)
+      targets[#lines] = target
+    end
   end
   local function add_comments(path, file)
     for _, comment in ipairs(shown.comments) do

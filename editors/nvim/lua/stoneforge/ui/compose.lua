@@ -38,7 +38,7 @@ end
 ---@param draft stoneforge.Draft
 function M.open(draft)
   local buffer, origin = vim.api.nvim_create_buf(false, true), vim.api.nvim_get_current_win()
-  vim.api.nvim_buf_set_name(buffer, "stoneforge://compose/" .. buffer)
+  vim.api.nvim_buf_set_name(buffer, "stoneforge://" .. buffer .. "/compose")
   vim.api.nvim_buf_set_lines(buffer, 0, -1, false, vim.split(draft.text or "", "\n"))
   vim.b[buffer].stoneforge_root = draft.root
   vim.bo[buffer].buftype, vim.bo[buffer].modified = "acwrite", false
@@ -47,7 +47,7 @@ function M.open(draft)
   local function show()
     local window = vim.api.nvim_open_win(buffer, true, { split = "below", win = -1, height = 9 })
     local bar = " %%#StoneforgeTitle#%%<%s%%* %%=%s"
-    local hint = keys.hint(bound, { "send", draft.other and draft.other.name })
+    local hint = keys.hint(bound, { "send", "help", draft.other and draft.other.name })
     page.set_local(window, {
       winbar = bar:format(page.literal(draft.title), hint),
       wrap = true,

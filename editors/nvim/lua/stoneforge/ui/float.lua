@@ -29,7 +29,7 @@ function M.open(title, lines, footer)
       style = "minimal",
       border = vim.o.winborder == "" and "rounded" or nil,
       title = " " .. message.shorten(title, width - 2) .. " ",
-      footer = { { footer, "StoneforgeDim" } },
+      footer = { { footer, "FloatBorder" } },
       footer_pos = "right",
     })
   )

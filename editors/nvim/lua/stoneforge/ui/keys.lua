@@ -15,13 +15,24 @@ function M.bound(key)
   return chosen == nil and key[1] or chosen
 end
 
+---@param key stoneforge.Key
+---@return string? typed With the leader spelled out
+function M.shown(key)
+  local bound = M.bound(key)
+  return bound
+      and (bound:gsub("<LocalLeader>", function()
+        return vim.fn.keytrans(vim.g.maplocalleader or "\\")
+      end))
+    or nil
+end
+
 ---@param title string
 ---@param keys stoneforge.Key[]
 local function explain(title, keys)
   local lines = {}
   for _, key in ipairs(vim.tbl_filter(M.bound, keys)) do
     table.insert(lines, {
-      { ("%-8s"):format(M.bound(key)), "StoneforgeKey" },
+      { ("%-9s"):format(M.shown(key)), "StoneforgeKey" },
       { ("%-48s"):format(key[3]) },
       { key[2], "StoneforgeDim" },
     })
@@ -54,11 +65,11 @@ end
 ---@return string
 function M.hint(keys, names)
   local parts = {}
-  for _, key in ipairs({ { "g?", "help" }, unpack(keys) }) do
-    if M.bound(key) and (key[2] == "help" or vim.list_contains(names, key[2])) then
+  for _, key in ipairs(vim.list_extend(vim.list_slice(keys), { { "g?", "help" } })) do
+    if M.bound(key) and vim.list_contains(names, key[2]) then
+      local literal = require("stoneforge.ui.page").literal(M.shown(key) --[[@as string]])
       local part = "%%#StoneforgeKey#%s%%#StoneforgeDim# %s"
-      local literal = require("stoneforge.ui.page").literal(M.bound(key) --[[@as string]])
-      table.insert(parts, math.max(#parts, 1), part:format(literal, (key[2]:gsub("_", " "))))
+      table.insert(parts, part:format(literal, (key[2]:gsub("_", " "))))
     end
   end
   return table.concat(parts, "  ") .. " "

@@ -193,21 +193,26 @@ end
 ---@param view stoneforge.View
 ---@return string winbar
 function M.bar(view)
-  local hint = keys.hint(M.keys(view), HINTED[view.kind] or { "start", "more" })
+  local hint = keys.hint(M.keys(view), { "help", unpack(HINTED[view.kind] or { "start", "more" }) })
   local title = view.kind:gsub("^%l", string.upper)
   local note = view.id and " " .. view.id or ""
   note = note .. (view.editable and "  :w applies your edits" or "")
   return ("  %%#StoneforgeTitle#%s%%#StoneforgeDim#%%<%s %%=%s"):format(title, note, hint)
 end
 
----@param view stoneforge.View
+---@param says [string, string][] Actions, each with the words for it
 ---@return stoneforge.Line
-function M.invitation(view)
-  local pieces, names = {}, view.kind == "board" and { "create", "plan" } or { "write" }
-  for _, key in ipairs(READING) do
-    if keys.bound(key) and vim.list_contains(names, key[2]) then
-      table.insert(pieces, { keys.bound(key), "StoneforgeKey" })
-      table.insert(pieces, { " " .. key[3] .. "   ", "StoneforgeDim" })
+function M.invitation(says)
+  local pieces = {}
+  for _, said in ipairs(says) do
+    local key = keys.shown(vim.iter(READING):find(function(each)
+      return each[2] == said[1]
+    end))
+    if key then
+      vim.list_extend(
+        pieces,
+        { { key, "StoneforgeKey" }, { " " .. said[2] .. "   ", "StoneforgeDim" } }
+      )
     end
   end
   return pieces

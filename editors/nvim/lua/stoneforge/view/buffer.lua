@@ -18,21 +18,44 @@ local function read(buffer)
   return found and #lines > 0 and lines or nil
 end
 
----The file tells editors with no plugin to type in it. Here there are keys for that.
+local INVITATIONS = {
+  board = { { "create", "creates a task" }, { "plan", "gives the director a goal" } },
+  inbox = { { "open", "answers" }, { "write", "replies" } },
+  session = { { "write", "writes to the agent" } },
+}
+
+---Mark what needs you. And where the file tells those with no plugin to type in it, name keys.
 ---@param buffer integer
 ---@param view stoneforge.View
-local function cover_instructions(buffer, view)
+local function decorate(buffer, view)
   vim.api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)
-  local last = vim.api.nvim_buf_line_count(buffer)
-  local from = view.kind == "session" and math.max(last - 4, 0) or 0
-  for index, line in ipairs(vim.api.nvim_buf_get_lines(buffer, from, last, false)) do
-    if line:find("^T.*[Tt]?ype .*code action") then
-      vim.api.nvim_buf_set_extmark(buffer, namespace, from + index - 1, 0, {
-        end_col = #line,
-        conceal = "",
-        virt_text = actions.invitation(view),
-        virt_text_pos = "overlay",
-      })
+  local lines = vim.api.nvim_buf_get_lines(buffer, 0, -1, false)
+  local in_session, first = view.kind == "session", 1
+  if in_session then -- Above its last rule, the words are the agent's.
+    first = #lines
+    while first > 1 and lines[first] ~= "---" do
+      first = first - 1
+    end
+  end
+  local function mark(number, column, options)
+    vim.api.nvim_buf_set_extmark(buffer, namespace, number - 1, column, options)
+  end
+  local asking = in_session
+  for number = first, #lines do
+    local line = lines[number]
+    local kind = line:match("^%- %*%*[^*]+%*%*")
+    if line:find("^## ") then
+      asking = line:find("^## Needs you") ~= nil
+    elseif kind and asking then
+      local hint = in_session and actions.invitation({ { "open", "answers" } }) or nil
+      mark(number, 2, { end_col = #kind, hl_group = "StoneforgeNeedsYou", virt_text = hint })
+    elseif line:find("^T.*ype .*code action") and INVITATIONS[view.kind] then
+      local hint = actions.invitation(INVITATIONS[view.kind])
+      mark(
+        number,
+        0,
+        { end_col = #line, conceal = "", virt_text = hint, virt_text_pos = "overlay" }
+      )
     end
   end
 end
@@ -44,7 +67,7 @@ local function refresh(buffer)
   if lines then
     patch.apply(buffer, lines, view.kind == "session")
     if not view.editable then
-      cover_instructions(buffer, view)
+      decorate(buffer, view)
     end
   end
 end
@@ -122,7 +145,7 @@ function M.load(buffer)
     options.buftype, options.bufhidden, options.buflisted = "nowrite", "unload", false
     options.modifiable, options.swapfile, options.undolevels = false, false, -1
     options.formatlistpat, options.filetype = [[^\s*[->] ]], "stoneforge"
-    cover_instructions(buffer, view)
+    decorate(buffer, view)
     vim.diagnostic.enable(false, { bufnr = buffer }) -- They would repeat the rows.
   end
   keys.bind(buffer, (view.kind:gsub("^%l", string.upper)), actions.keys(view))

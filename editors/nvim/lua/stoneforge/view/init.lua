@@ -59,8 +59,11 @@ function M.present(uri, split)
   else
     show_here(buffer)
   end
-  if vim.b.stoneforge_view and vim.b.stoneforge_view.kind == "session" then
+  local kind = vim.b.stoneforge_view and vim.b.stoneforge_view.kind
+  if kind == "session" then
     vim.cmd("keepjumps normal! G")
+  elseif (kind == "board" or kind == "inbox") and vim.fn.line(".") == 1 then
+    vim.fn.search("^- ", "W")
   end
 end
 
