@@ -1,6 +1,5 @@
 """From a job, its agent and the trusted configuration to the values that start a session."""
 
-import os
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -29,7 +28,7 @@ from stoneforge.smithy.providers.session import (
 )
 from stoneforge.smithy.roles import Agent, AgentRole, WorkerMode
 from stoneforge.smithy.sessions.permissions import AllowedRule
-from stoneforge.smithy.trust.consent import Grant, settings_grants
+from stoneforge.smithy.trust.consent import Grant
 from stoneforge.smithy.worktrees.checkouts import path_of
 from stoneforge.smithy.worktrees.repository import top_of
 from stoneforge.storage.workspace import user_state_dir
@@ -94,11 +93,8 @@ async def foreseen_failure(smithy: Smithy, job: Job, agent: Agent, task: Task) -
     if not config.worktree.setup or path_of(workspace, job.id).exists():
         return None
     provider, root = provider_for(config, job.provider), top_of(workspace)
-    # Whatever may lack trust is not run before the worktree shows what has to be trusted.
-    if not provider.converses or executable_grants(agent, task) or any(settings_grants(root)):
-        return None
-    if provider.argv and os.path.dirname(provider.argv[0]):
-        return None  # Setup may be what installs it.
+    if not provider.converses or executable_grants(agent, task):
+        return None  # That program may not be trusted yet.
     spec = SessionSpec(
         provider=provider,
         cwd=str(root),
