@@ -64,8 +64,18 @@ def print_error(message: str, exit_code: int, flags: Flags) -> None:
 
 
 def _echo(text: str) -> None:
-    if text:
+    if text.startswith("diff --git ") and sys.stdout.isatty():
+        click.echo("\n".join(map(_coloured, clean(text).split("\n"))))
+    elif text:
         click.echo(clean(text))
+
+
+def _coloured(line: str) -> str:
+    """A line of a diff."""
+    if line.startswith(("diff --git ", "+++ ", "--- ")):
+        return click.style(line, bold=True)
+    colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
+    return click.style(line, fg=colour) if colour else line
 
 
 def _id(item: object) -> str | None:
@@ -114,11 +124,10 @@ def _table(values: Mapping[str, list[Any]], names: Mapping[str, str]) -> list[st
 
 
 def _cells(column: list[Any], names: Mapping[str, str]) -> list[str]:
-    try:  # Most columns of a long list hold few distinct values.
-        worded = {value: _cell(_named(value, names)) for value in set(column)}
-    except TypeError:
-        return [_cell(_named(value, names)) for value in column]
-    return [worded[value] for value in column]
+    # Most columns of a long list hold the same few objects again and again.
+    distinct = {id(value): value for value in column}
+    worded = {key: _cell(_named(value, names)) for key, value in distinct.items()}
+    return [worded[id(value)] for value in column]
 
 
 def _room() -> int | None:

@@ -2,6 +2,7 @@
 
 import base64
 import os
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def _path(public: str) -> Path:
     return user_state_dir() / "keys" / f"{sha256(public.encode()).hexdigest()[:32]}.key"
 
 
+@lru_cache(maxsize=8)
 def _load(private_key: str) -> Ed25519PrivateKey:
     try:
         key = serialization.load_der_private_key(base64.b64decode(private_key), None)

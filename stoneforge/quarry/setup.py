@@ -35,12 +35,13 @@ async def initialize(
         raise StoneforgeError(
             ErrorCode.DATABASE_ERROR, f"Cannot set up a workspace: {error}"
         ) from None
-    async with (
-        Quarry.open(workspace.root, progress=progress) as quarry,
-        quarry.write(OPERATOR) as batch,
-    ):
-        # Where every line must be signed, the operator comes with the first key instead.
-        unsigned = quarry.config.identity.mode != "cryptographic"
-        if unsigned and not await quarry.find(OPERATOR, deleted=True):
-            await batch.create(Entity(id=OPERATOR, name="operator", entity_type=EntityType.HUMAN))
+    async with Quarry.open(workspace.root, progress=progress) as quarry:
+        async with quarry.write(OPERATOR) as batch:
+            # Where every line must be signed, the operator comes with the first key instead.
+            unsigned = quarry.config.identity.mode != "cryptographic"
+            if unsigned and not await quarry.find(OPERATOR, deleted=True):
+                operator = Entity(id=OPERATOR, name="operator", entity_type=EntityType.HUMAN)
+                await batch.create(operator)
+        if not local:  # The user commits next, and some records may be in the journal alone.
+            await quarry.engine.exclusively(lambda store: store.export_if_automatic())
     return workspace

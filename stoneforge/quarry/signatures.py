@@ -50,12 +50,12 @@ class Signatures:
         ring = _Keyring(cache)
         found: dict[str, str | None] = {}
         lines = []
+        holders = {id: ring.newest(id) for id in ring.held} or {
+            record["id"]: record["publicKey"] for record, _ in drafts if record.get("publicKey")
+        }
         for record, revision in drafts:
-            signers = {id: ring.newest(id) for id in ring.held}
-            if not signers:
-                signers = {r["id"]: r["publicKey"] for r, _ in drafts if r.get("publicKey")}
-            if revision.actor in signers:
-                signers = {revision.actor: signers[revision.actor]}
+            actor = revision.actor
+            signers = {actor: holders[actor]} if actor in holders else holders
             for signer, public in signers.items():
                 if public not in found:
                     found[public] = keys.private_key_for(public, self._given_key)

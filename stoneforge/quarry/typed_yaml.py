@@ -85,7 +85,7 @@ def _compose(text: str, tagged: set[int]) -> yaml.Node | None:
         if count > MAX_VALUES:
             raise _TooLarge(f"{MAX_VALUES:,} values")
         # YAML drops a lone `!` without a word, which would turn a test command upside down.
-        if (getattr(event, "tag", None) or "").startswith("!"):
+        if (getattr(event, "tag", None) or "").startswith("!") and event.start_mark:
             tagged.add(event.start_mark.index)
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)

@@ -1,9 +1,11 @@
 """Killed writers, many writers, a damaged cache and a full disk."""
 
 import asyncio
+import os
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -117,6 +119,29 @@ async def test_ten_writers_beside_the_loop_lose_no_acknowledged_write(team, repo
     assert (await api.get(counter.id)).metadata["count"] == len(stored)
     await api.sync.export()
     assert elements_file(repo).read_text().count('"title":"T"') == len(stored)
+
+
+STOPPED_WATCHER = f"""{PRELUDE}
+from stoneforge.storage.watch import Watcher
+
+async def main():
+    async with Watcher([sys.argv[1]]) as watcher:
+        os.kill(os.getpid(), signal.SIGSTOP)
+        print(*await asyncio.wait_for(watcher.wait(), 60))
+asyncio.run(main())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="overflows the queue of inotify")
+async def test_a_change_among_lost_events_is_still_reported(tmp_path):
+    watcher = python(STOPPED_WATCHER, watched := tmp_path / "watched")
+    os.waitpid(watcher.pid, os.WUNTRACED)
+    with (tmp_path / "a").open("wb", 0) as a, (tmp_path / "b").open("wb", 0) as b:
+        for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1):
+            a.write(b"."), b.write(b".")
+    watched.touch()
+    watcher.send_signal(signal.SIGCONT)
+    assert await finish(watcher) == f"{watched}\n"
 
 
 def scribble(path, start):

@@ -11,6 +11,7 @@ import pytest
 from stoneforge.core.elements import Entity, Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry.api import Quarry
+from stoneforge.quarry.setup import initialize
 from tests.store.workspaces import AT, append, edges_file, elements_file, plain, plain_edge, titles
 from tests.support.repos import git
 
@@ -96,6 +97,15 @@ async def test_the_database_outranks_the_export_is_read_once_and_never_written(r
     path.write_text("No longer looked at")
     async with Quarry.open(root) as api:
         assert (await api.list(Task, text="Ours")).total == 1
+
+
+async def test_init_exports_what_only_the_database_held(root):
+    with closing(sqlite3.connect(root / ".stoneforge/stoneforge.db")) as upstream, upstream:
+        upstream.executescript(TABLES)
+        row = (json.dumps({"name": "operator", "entityType": "human"}), AT, AT)
+        upstream.execute("INSERT INTO elements VALUES ('el-0000', 'entity', ?, ?, ?, '', '')", row)
+    await initialize(root)
+    assert json.loads(elements_file(root).read_text())["createdAt"] == AT
 
 
 async def test_a_database_on_a_strangers_branch_is_read_only_when_asked_for(api, repo):

@@ -115,6 +115,14 @@ def test_a_table_is_safe_and_fits_its_terminal(rows):
     assert all(width(line) <= 40 and clean(line) == line and "\n" not in line for line in lines)
 
 
+def test_a_diff_is_coloured_on_a_terminal_only(sf, monkeypatch):
+    diff = "diff --git a/x b/x\n@@ -1 +1 @@\n-old\n+new\x1b[2J"
+    id = sf.id("document create --content", diff)
+    assert "\x1b" not in sf(f"document show {id}")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert sf(f"document show {id}").endswith("\x1b[32m+new\\u001b[2J\x1b[0m\n")
+
+
 def test_tables_give_names_and_the_derived_status(sf):
     sf("entity register ana --type human")
     first = sf.id("task create First -a Ana")
