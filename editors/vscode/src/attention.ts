@@ -7,15 +7,23 @@ import type { Team } from "./team";
 import { oneLine } from "./wording";
 
 const LOOKS: Record<string, { icon: string; color: string; open?: string }> = {
-  trust: { icon: "workspace-untrusted", color: "charts.yellow", open: "See What Would Run" },
+  trust: {
+    icon: "workspace-untrusted",
+    color: "notificationsWarningIcon.foreground",
+    open: "See What Would Run",
+  },
   login: { icon: "key", color: "charts.red" },
-  permission: { icon: "shield", color: "charts.yellow", open: "Show Session" },
+  permission: {
+    icon: "shield",
+    color: "notificationsWarningIcon.foreground",
+    open: "Show Session",
+  },
   question: { icon: "question", color: "charts.blue", open: "Show Session" },
   review: { icon: "git-pull-request", color: "charts.purple", open: "Review" },
   landing: { icon: "git-merge", color: "charts.red" },
   attempts: { icon: "error", color: "charts.red", open: "Show Session" },
   budget: { icon: "credit-card", color: "charts.red" },
-  held: { icon: "debug-pause", color: "charts.yellow" },
+  held: { icon: "debug-pause", color: "notificationsWarningIcon.foreground" },
   plan: { icon: "checklist", color: "charts.blue", open: "Open Plan" },
 };
 const MOST_NOTIFICATIONS = 2;

@@ -17,7 +17,6 @@ export interface Summary {
   leader: string | null;
   auto: boolean;
   trusted: boolean;
-  target: string | null;
   needsYou: number;
   working: number;
   queued: number;
@@ -79,6 +78,8 @@ export interface Activity extends Titled {
 }
 
 export interface Status {
+  /** Where a task accepted now would land. */
+  target: string | null;
   needsYou: Item[];
   working: Activity[];
   queued: Activity[];
@@ -193,10 +194,10 @@ export interface Review extends Titled {
   head: string;
   hasEarlierRound: boolean;
   protected: string[];
+  message: string | null;
   files: ChangedFile[];
   comments: Comment[];
   tests: { passed: boolean; flaky: boolean; durationMs: number; output: string } | null;
-  pullRequestUrl: string | null;
 }
 
 export interface Session {
@@ -243,7 +244,6 @@ export interface Calls {
   workspaces: [object, Workspace[]];
   setup: [object, { trusted: boolean }];
   status: [{ peek: true }, Status];
-  search: [{ query: string; types: string[] } & Paging, Page<Titled & { snippet: string }>];
   queue: [Paging, Page<Queued>];
   metrics: [{ range: string; groupBy: string }, Metrics];
   "agent.list": [{ role?: string }, Page<Agent>];

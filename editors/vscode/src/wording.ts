@@ -3,7 +3,7 @@ import type { Lane, Spend } from "./protocol";
 
 export const LANES: Record<Lane, { title: string; icon: string; color: string }> = {
   backlog: { title: "Backlog", icon: "archive", color: "descriptionForeground" },
-  waiting: { title: "Waiting", icon: "history", color: "charts.yellow" },
+  waiting: { title: "Waiting", icon: "history", color: "notificationsWarningIcon.foreground" },
   ready: { title: "Ready", icon: "circle-large-outline", color: "charts.green" },
   working: { title: "Working", icon: "play-circle", color: "charts.blue" },
   review: { title: "In review", icon: "git-pull-request", color: "charts.purple" },

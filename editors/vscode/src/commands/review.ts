@@ -31,7 +31,7 @@ export function reviewCommands({ team, reviewing, readers }: Parts): Commands {
     wholeChange: reopen(false),
     comment: (reply: CommentReply) => reviewing.comment(reply),
     deleteComment: ({ id }: ShownComment) => reviewing.uncomment(id),
-    approve: () => reviewing.approve(),
+    approve: (how?: { askFirst?: boolean }) => reviewing.approve(how?.askFirst === true),
     requestChanges: () => reviewing.requestChanges(),
     closeReview: () => reviewing.close(),
     retryQueue: () => team.act("queue.retry", {}, "Trying again."),

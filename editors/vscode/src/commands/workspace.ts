@@ -7,10 +7,13 @@ import { INSTALL_COMMAND } from "../program";
 import { run } from "../subject";
 import type { Commands, Parts } from "./parts";
 
+const WALKTHROUGH = "stoneforge.stoneforge#start";
+
 /** These work while the server does not. */
 export function serverCommands({ team }: Parts): Commands {
   return {
     restart: () => team.server.start(),
+    tour: () => commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH),
     showLog: () => team.server.log.show(),
 
     install() {

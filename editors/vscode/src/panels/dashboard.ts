@@ -1,11 +1,11 @@
-import { type Uri, ViewColumn, type WebviewPanel, window } from "vscode";
+import type { Uri, WebviewPanel } from "vscode";
 import { coalesce } from "../coalesce";
 import { guarded } from "../messages";
 import type { Titled } from "../protocol";
 import { run } from "../subject";
 import type { Team } from "../team";
 import type { FromDashboard, Query, Sight, ToDashboard } from "./messages";
-import { loadPage, PANEL_OPTIONS } from "./page";
+import { loadPage, newPanel } from "./page";
 
 export const DASHBOARD_PANEL = "stoneforge.dashboard";
 const PLANS_OFFERED = 30;
@@ -36,8 +36,7 @@ export class Dashboard {
     if (this.panel) {
       this.panel.reveal();
     } else {
-      const { Active } = ViewColumn;
-      this.adopt(window.createWebviewPanel(DASHBOARD_PANEL, "Dashboard", Active, PANEL_OPTIONS));
+      this.adopt(newPanel(DASHBOARD_PANEL, "Dashboard"));
     }
   }
 

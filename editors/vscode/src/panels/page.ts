@@ -1,6 +1,17 @@
-import { Uri, type WebviewPanel } from "vscode";
+import { TabInputWebview, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
 
-export const PANEL_OPTIONS = { retainContextWhenHidden: true, enableFindWidget: true };
+/** After a reload, a tab that has not been looked at has no panel yet. The new one replaces it. */
+export function newPanel(type: string, title: string): WebviewPanel {
+  const dormant = window.tabGroups.all
+    .flatMap(({ tabs }) => tabs)
+    .filter(
+      ({ input, label }) =>
+        input instanceof TabInputWebview && input.viewType.endsWith(type) && label === title,
+    );
+  if (dormant.length) void window.tabGroups.close(dormant);
+  const options = { retainContextWhenHidden: true, enableFindWidget: true };
+  return window.createWebviewPanel(type, title, ViewColumn.Active, options);
+}
 
 /** Load one of our bundles into a panel that can reach nothing else. */
 export function loadPage(panel: WebviewPanel, extension: Uri, name: string, state = ""): void {

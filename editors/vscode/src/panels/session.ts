@@ -1,5 +1,5 @@
 // A panel for each task or agent that is being watched, and one for the director.
-import { Disposable, type Uri, ViewColumn, type WebviewPanel, window } from "vscode";
+import { Disposable, type Uri, type WebviewPanel } from "vscode";
 import { choose, openItem } from "../attention";
 import { coalesce } from "../coalesce";
 import { guarded } from "../messages";
@@ -9,7 +9,7 @@ import type { Team } from "../team";
 import { oneLine } from "../wording";
 import { followLink } from "./links";
 import type { FromSession, Heading, ToSession } from "./messages";
-import { loadPage, PANEL_OPTIONS } from "./page";
+import { loadPage, newPanel } from "./page";
 import { Transcript } from "./transcript";
 
 export const SESSION_PANEL = "stoneforge.session";
@@ -32,11 +32,7 @@ export class SessionPanels {
     if (existing) {
       existing.panel.reveal();
     } else {
-      const { Active } = ViewColumn;
-      this.adopt(
-        window.createWebviewPanel(SESSION_PANEL, "Session", Active, PANEL_OPTIONS),
-        subject,
-      );
+      this.adopt(newPanel(SESSION_PANEL, subject === DIRECTOR ? "Director" : subject), subject);
     }
   }
 

@@ -5,6 +5,7 @@ import {
   EventEmitter,
   Range,
   type Tab,
+  TabInputText,
   TabInputTextDiff,
   window,
 } from "vscode";
@@ -48,7 +49,10 @@ export class Reviewing {
     const sides = [uriOf(review, file, "base"), uriOf(review, file, "head")];
     const title = `${file.path.split("/").pop()} (${oneLine(review.title, 40)})`;
     const selection = line ? new Range(line - 1, 0, line - 1, 0) : undefined;
-    await commands.executeCommand("vscode.diff", ...sides, title, { selection });
+    // Beside a new file, half of a diff editor would be empty.
+    if (file.status === "added")
+      await commands.executeCommand("vscode.open", sides[1], { selection }, title);
+    else await commands.executeCommand("vscode.diff", ...sides, title, { selection });
   }
 
   /** Go to the next or the previous file, round the ends. */
@@ -78,11 +82,13 @@ export class Reviewing {
     await this.follow();
   }
 
-  async approve(): Promise<void> {
+  async approve(askFirst: boolean): Promise<void> {
     const { id, head, title, target } = this.required();
     const unsent = this.unsent();
-    const detail = `The agent will not see your ${count(unsent, "comment")}.`;
-    if (unsent && !(await confirm("Approve with unsent comments?", detail, "Approve"))) return;
+    const detail = unsent
+      ? `The agent will not see your ${count(unsent, "comment")}.`
+      : `It lands on ${target}.`;
+    if ((unsent || askFirst) && !(await confirm(`Approve “${title}”?`, detail, "Approve"))) return;
     const said = `Approved. “${title}” lands on ${target} once it passes there.`;
     await this.team.act("task.approve", { id, commit: head }, said);
     await this.close();
@@ -102,6 +108,9 @@ export class Reviewing {
   }
 
   async close(): Promise<void> {
+    if (!this.review) return;
+    // The Review view goes, and VS Code would put the Explorer in its place.
+    await commands.executeCommand("stoneforge.needsYou.focus", { preserveFocus: true });
     this.show(undefined, "unqueued");
     await closeDiffs();
   }
@@ -154,6 +163,7 @@ export class Reviewing {
 }
 
 function isDiff({ input }: Tab): boolean {
+  if (input instanceof TabInputText) return sideOf(input.uri) !== undefined;
   return input instanceof TabInputTextDiff && sideOf(input.modified) !== undefined;
 }
 

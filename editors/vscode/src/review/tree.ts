@@ -18,10 +18,7 @@ export class ReviewTree extends Tree {
     private readonly reviewing: Reviewing,
   ) {
     super("review", team);
-    reviewing.onChange(() => {
-      this.view.description = reviewing.review?.title;
-      this.refresh();
-    });
+    reviewing.onChange(this.refresh);
     this.view.onDidChangeCheckboxState(({ items }) => {
       for (const [{ key }, state] of items) {
         state === TreeItemCheckboxState.Checked ? this.viewed.add(key) : this.viewed.delete(key);
@@ -32,18 +29,33 @@ export class ReviewTree extends Tree {
   protected rows(): Row[] {
     const { review } = this.reviewing;
     if (!review) return [];
-    const files = review.files.slice(0, this.limit("files"));
-    const children = () => review.comments.map((each) => commentRow(review, each));
-    const comments = count(review.comments.length, "comment");
+    const { files, comments } = review;
+    const fileRows = () => {
+      const rows = files.slice(0, this.limit("files")).map((file) => this.fileRow(review, file));
+      return this.paged("files", rows, files.length);
+    };
+    const group = (key: string, label: string, children: () => Row[]): Row => ({
+      key,
+      label,
+      children,
+      open: true,
+    });
+    const commentRows = () => comments.map((each) => commentRow(review, each));
     return [
+      {
+        key: "task",
+        label: review.title,
+        tooltip: tooltip(review.title, review.message),
+        icon: "git-pull-request",
+        color: "charts.purple",
+        click: "open",
+        element: review.id,
+      },
       this.standingRow(review),
       ...testRows(review),
-      ...this.paged(
-        "files",
-        files.map((file) => this.fileRow(review, file)),
-        review.files.length,
-      ),
-      ...(review.comments.length ? [{ key: "said", label: comments, open: true, children }] : []),
+      ...(this.reviewing.standing === "queued" ? verdictRows(review) : []),
+      group("files", count(files.length, "changed file"), fileRows),
+      ...(comments.length ? [group("said", count(comments.length, "comment"), commentRows)] : []),
     ];
   }
 
@@ -51,16 +63,21 @@ export class ReviewTree extends Tree {
     const row = { key: "standing", element: id };
     if (this.reviewing.standing === "overtaken") {
       const label = "A newer round is ready: open it";
-      return { ...row, label, icon: "refresh", color: "charts.yellow", click: "review" };
+      return {
+        ...row,
+        label,
+        icon: "refresh",
+        color: "notificationsWarningIcon.foreground",
+        click: "review",
+      };
     }
     return {
       ...row,
       label: this.reviewing.sinceLast ? `Round ${round}, since your last review` : `Round ${round}`,
       description: reason,
       tooltip: tooltip(title, dotted(id, `${head.slice(0, 10)} for ${target}`), sentence(reason)),
-      icon: "git-pull-request",
-      color: "charts.purple",
-      click: "open",
+      icon: "git-commit",
+      click: "watch",
     };
   }
 
@@ -85,10 +102,33 @@ export class ReviewTree extends Tree {
   }
 }
 
+function verdictRows({ target, comments }: Review): Row[] {
+  const unsent = comments.filter(({ sent }) => !sent).length;
+  return [
+    {
+      key: "approve",
+      label: "Approve…",
+      description: `and land on ${target}`,
+      icon: "check",
+      color: "charts.green",
+      // A row is easily clicked by mistake, so this one asks first.
+      click: { title: "Approve", command: commandId("approve"), arguments: [{ askFirst: true }] },
+    },
+    {
+      key: "return",
+      label: "Request changes…",
+      description: unsent ? `sends ${count(unsent, "comment")}` : "",
+      icon: "request-changes",
+      color: "charts.red",
+      click: "requestChanges",
+    },
+  ];
+}
+
 function testRows({ tests }: Review): Row[] {
   if (!tests) return [{ key: "tests", label: "Not tested", icon: "beaker" }];
   const [label, icon, color] = tests.flaky
-    ? ["Tests failed, then passed", "warning", "charts.yellow"]
+    ? ["Tests failed, then passed", "warning", "notificationsWarningIcon.foreground"]
     : tests.passed
       ? ["Tests passed", "pass", "charts.green"]
       : ["Tests failed", "error", "charts.red"];

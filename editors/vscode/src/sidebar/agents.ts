@@ -6,7 +6,7 @@ import { type Row, Tree } from "./tree";
 
 /** In the order in which they are listed. */
 const STATES: Record<Agent["state"], { icon: string; color?: string }> = {
-  held: { icon: "debug-pause", color: "charts.yellow" },
+  held: { icon: "debug-pause", color: "notificationsWarningIcon.foreground" },
   running: { icon: "loading~spin", color: "charts.blue" },
   waiting: { icon: "history" },
   idle: { icon: "hubot" },

@@ -9,7 +9,8 @@ export class InboxTree extends Tree {
     super("inbox", team);
     team.onChange(() => {
       const unread = team.summary?.unread;
-      this.view.description = unread ? `${unread} unread` : undefined;
+      // In the title, since a description is hidden while the view is folded.
+      this.view.title = unread ? `Inbox (${unread})` : "Inbox";
     });
   }
 

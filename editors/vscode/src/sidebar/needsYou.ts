@@ -10,7 +10,7 @@ export class NeedsYouTree extends Tree {
     super("needsYou", team);
     team.onChange(() => {
       const value = team.summary?.needsYou ?? 0;
-      this.view.badge = { value, tooltip: `${count(value, "thing")} for you` };
+      this.view.badge = { value, tooltip: value ? `${count(value, "thing")} for you` : "" };
       const several = team.workspaces.length > 1;
       this.view.description = several ? team.workspace?.root.split(/[\\/]/).pop() : undefined;
     });

@@ -8,8 +8,9 @@ import { type Row, Tree } from "./tree";
 type Grouping = "state" | "plan";
 const ORDER: Lane[] = ["working", "review", "ready", "waiting", "backlog", "closed"];
 const OPENS_UP_TO = 15;
+const NEEDY = { icon: "bell-dot", color: "notificationsWarningIcon.foreground" };
 const PLANS: Record<Plan["status"], { icon: string; color?: string }> = {
-  draft: { icon: "edit", color: "charts.yellow" },
+  draft: { icon: "edit", color: "notificationsWarningIcon.foreground" },
   active: { icon: "checklist", color: "charts.blue" },
   completed: { icon: "pass" },
   cancelled: { icon: "circle-slash" },
@@ -93,7 +94,8 @@ export class TasksTree extends Tree {
     const columns = ordered(await this.team.call("task.board", { ...only, limit }));
     const cards = columns.flatMap(({ items }) => items).slice(0, limit);
     const total = columns.reduce((sum, column) => sum + column.total, 0);
-    const rows = cards.map((card) => row(list, card));
+    const needy = new Set((await this.team.status()).needsYou.map(({ task }) => task));
+    const rows = cards.map((card) => ({ ...row(list, card), ...(needy.has(card.id) && NEEDY) }));
     return this.paged(list, rows, total);
   }
 }

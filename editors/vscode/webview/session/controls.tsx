@@ -10,8 +10,17 @@ import { readable } from "./blocks";
 const STAGE_ICONS: Record<string, [string, string]> = {
   working: ["loading", "charts.blue"],
   queued: ["git-pull-request", "charts.purple"],
-  held: ["debug-pause", "charts.yellow"],
+  held: ["debug-pause", "notificationsWarningIcon.foreground"],
   landed: ["git-merge", "charts.green"],
+};
+const HEADINGS: Record<string, string> = {
+  permission: "Permission needed",
+  question: "The agent has a question",
+  review: "Ready for review",
+  attempts: "Out of attempts",
+  budget: "Out of budget",
+  held: "On hold",
+  landing: "It cannot land yet",
 };
 const OPENS: Record<string, string> = {
   review: "Review the change",
@@ -28,7 +37,7 @@ export function Header({ heading }: { heading: Heading }) {
   const stage = activity?.stage;
   const asking = items.length > 0 && stage === "working";
   const [icon, color] = asking
-    ? ["bell-dot", "charts.yellow"]
+    ? ["bell-dot", "notificationsWarningIcon.foreground"]
     : (STAGE_ICONS[stage ?? ""] ?? ["hubot", "descriptionForeground"]);
   const doing = stage === "working" ? (asking ? "Waits for you" : "Working") : activity?.detail;
   const button = (action: SessionAction, icon: string, title: string) => (
@@ -57,13 +66,13 @@ export function Header({ heading }: { heading: Heading }) {
 
 export function Need({ item }: { item: Item }) {
   const open = OPENS[item.kind];
-  // A change is approved beside its diff, and a question is answered in the box below.
+  // A change is approved beside its diff, and words for the agent go in the box below.
   const choices = ["review", "question", "trust"].includes(item.kind) ? [] : item.choices;
   return (
     <section class="need" aria-label={`Needs you: ${item.kind}`}>
-      <h2>{item.kind === "plan" ? item.title : sentence(item.kind)}</h2>
+      <h2>{item.kind === "plan" ? item.title : (HEADINGS[item.kind] ?? "This needs you")}</h2>
       <p>{item.why}</p>
-      {item.detail && <pre>{readable(item.detail)}</pre>}
+      {!item.why.includes(item.detail) && <pre>{readable(item.detail)}</pre>}
       <div class="buttons">
         {open && (
           <button
@@ -74,17 +83,20 @@ export function Need({ item }: { item: Item }) {
             {open}
           </button>
         )}
-        {choices.map(({ title, ask }, choice) => (
-          <button
-            type="button"
-            key={title}
-            title={title}
-            class={choice === 0 && !open ? "primary" : ""}
-            onClick={() => post({ type: "choose", item: item.id, choice })}
-          >
-            {oneLine(title, 48) + (ask ? "…" : "")}
-          </button>
-        ))}
+        {choices.map(
+          ({ title, ask, operation }, choice) =>
+            operation !== "agent.send" && (
+              <button
+                type="button"
+                key={title}
+                title={title}
+                class={choice === 0 && !open ? "primary" : ""}
+                onClick={() => post({ type: "choose", item: item.id, choice })}
+              >
+                {oneLine(title, 48) + (ask ? "…" : "")}
+              </button>
+            ),
+        )}
       </div>
     </section>
   );
@@ -110,11 +122,13 @@ export function Composer({ heading, fresh }: { heading: Heading; fresh: boolean 
   const planning = director && fresh;
   const placeholder = items.some(({ kind }) => kind === "question")
     ? "Answer the question"
-    : director
-      ? "Describe a goal, or ask about the code"
-      : working
-        ? "Steer the agent"
-        : "Tell the agent something";
+    : items.some(({ kind }) => kind === "plan")
+      ? "Ask for changes to the plan"
+      : director
+        ? "Describe a goal, or ask about the code"
+        : working
+          ? "Steer the agent"
+          : "Tell the agent something";
   const button = (how: Parameters<typeof send>[0], title: string, primary: boolean) => (
     <button
       type="button"

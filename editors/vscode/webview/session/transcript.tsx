@@ -16,7 +16,11 @@ interface Setting {
 export function SessionPart({ part, ...setting }: { part: Part } & Setting) {
   const { session, entries } = part;
   const { startedAt, endedAt, ending } = session;
-  const blocks = useMemo(() => blocksOf(entries), [entries]);
+  const all = useMemo(() => blocksOf(entries), [entries]);
+  // The last remark says how it ended, which the line below does with more.
+  const last = all.at(-1);
+  const blocks =
+    ending && last?.kind === "remark" && last.text.endsWith(ending) ? all.slice(0, -1) : all;
   return (
     <section>
       <div class="rule">
@@ -59,7 +63,9 @@ function Drawn({ block, ...setting }: { block: Block } & Setting) {
           <Markdown text={block.text} />
         </details>
       ) : (
-        <div class="prompt">{block.text}</div>
+        <div class="prompt">
+          <Markdown text={block.text} />
+        </div>
       );
   }
 }
