@@ -52,7 +52,14 @@ end
 local function offered(spot)
   local found = {}
   for _, row in ipairs(spot.here) do
-    vim.list_extend(found, row.choices)
+    for _, choice in ipairs(row.choices) do
+      local known = vim.iter(found):any(function(each)
+        return vim.deep_equal(each, choice)
+      end)
+      if not known then
+        table.insert(found, choice)
+      end
+    end
   end
   return found
 end
@@ -81,18 +88,19 @@ end
 ---A request is never granted by Enter alone: rows move, and the board shows only a part of one.
 local enter_row = at_cursor(function(spot)
   local row = spot.here[#spot.here > 1 and 1 or 0]
-  local first = row and row.choices[1]
-  if first and first.operation == "show" and spot.view.kind ~= "session" then
+  local first, in_session = row and row.choices[1], spot.view.kind == "session"
+  if first and first.operation == "show" and not in_session then
     return choices.take(spot.root, first, spot.about)
   end
   -- A session is read from its end, where whatever it waits for is a few lines up.
-  local candidates = spot.view.kind == "session" and spot.rows or { row }
+  local candidates = in_session and spot.rows or { row }
   server.call(spot.root, "attention.list", { limit = 1000 }, function(page)
-    for _, candidate in ipairs(candidates) do
-      for _, item in ipairs(page.items) do
-        if item.id == candidate.id then
-          return choices.attend(spot.root, item)
-        end
+    for _, item in ipairs(page.items) do
+      local listed = vim.iter(candidates):any(function(candidate)
+        return candidate.id == item.id
+      end)
+      if listed or (in_session and item.task == spot.view.id) then
+        return choices.attend(spot.root, item)
       end
     end
     if #offered(spot) > 0 then
