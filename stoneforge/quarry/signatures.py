@@ -114,11 +114,7 @@ class Signatures:
         if held and key and key not in held and (rev and rev.signer) != line.subject:
             return f"Only {line.subject} can sign a change of its own key."
         if not (rev and rev.signature and rev.signer):
-            return (
-                "The line is not signed, and identity.mode is cryptographic."
-                if self._required
-                else None
-            )
+            return "The line is not signed, and must be." if self._required else None
         if rev.signer != rev.actor and min(ring.held.get(rev.actor, {"": "~"}).values()) < rev.at:
             return f"{rev.actor} has a key, but the line is signed by {rev.signer}."
         candidates = ring.valid_at(rev.signer, rev.at)

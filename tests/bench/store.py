@@ -73,7 +73,8 @@ def _process(command, root):
     unwanted = ("PYTHONDONTWRITEBYTECODE", "STONEFORGE_", "SF_")
     environment = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
     began = time.perf_counter()
-    child = subprocess.Popen(command, cwd=root, env=environment, stdout=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen(command, cwd=root, env=environment, **quiet)
     _, status, used = os.wait4(child.pid, 0)
     wall, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
     assert child.returncode == 0, command
