@@ -31,7 +31,10 @@ class Abilities(Struct, frozen=True):
         def has(path: str) -> Any:
             return dig(initialize["capabilities"], path)
 
-        encodings = has("general.positionEncodings") or ()
+        def listed(path: str) -> list[Any]:
+            return found if isinstance(found := has(path), list) else []
+
+        encodings = listed("general.positionEncodings")
         return cls(
             name=str(dig(initialize, "clientInfo.name") or "an editor"),
             encoding=next((e for e in encodings if e in ("utf-8", "utf-16", "utf-32")), "utf-16"),
@@ -40,7 +43,7 @@ class Abilities(Struct, frozen=True):
             # It checks versions without saying so.
             or dig(initialize, "clientInfo.name") == "Neovim",
             action_literals=bool(has("textDocument.codeAction.codeActionLiteralSupport")),
-            markdown="markdown" in (has("textDocument.hover.contentFormat") or ()),
+            markdown="markdown" in listed("textDocument.hover.contentFormat"),
             progress=bool(has("window.workDoneProgress")),
             configuration=bool(has("workspace.configuration")),
             refresh_lenses=bool(has("workspace.codeLens.refreshSupport")),

@@ -13,6 +13,8 @@ from stoneforge_lsp.diagnostics.marks import Mark
 from stoneforge_lsp.editor import Editor, Life, Refused, inert
 from stoneforge_lsp.offers import Own
 
+CODE = "prompt"
+
 
 class Prompt(NamedTuple):
     offers: tuple[Own, ...]
@@ -45,7 +47,7 @@ async def _put(editor: Editor, id: str, message: str) -> None:
     except Refused:
         if editor.cursor:
             buffer, line = editor.cursor
-            mark = Mark(line, message, lsp.DiagnosticSeverity.Warning, "question", prompt.offers)
+            mark = Mark(line, message, lsp.DiagnosticSeverity.Warning, CODE, prompt.offers)
             editor.marks.set(("prompt", id), {buffer.path: [mark]})
         editor.say(f"Answer with a code action: {short(message, 200 if editor.cursor else 4000)}")
     else:

@@ -186,6 +186,7 @@ class Editor:
     async def quit(self):
         if self.process.returncode is None:
             await self.client.shutdown_session()
+        self.process.stdin.close()
         await self.client.stop()
 
     def _changed(self, change):
@@ -216,8 +217,8 @@ class Editor:
             return await work
         working = asyncio.ensure_future(work)
         for answer in answers:
-            await until(lambda: any(mark.code == "question" for mark in document.marks))
-            [mark] = [mark for mark in document.marks if mark.code == "question"]
+            await until(lambda: any(mark.code == "prompt" for mark in document.marks))
+            [mark] = [mark for mark in document.marks if mark.code == "prompt"]
             self.questions.append(mark.message)
             await document.act(text, answer)
             await until(lambda: mark not in document.marks)  # noqa: B023

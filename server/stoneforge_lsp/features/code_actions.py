@@ -8,7 +8,7 @@ from lsprotocol import types as lsp
 from stoneforge.core.elements import Element, Task
 from stoneforge.operations.views import checklist, standing
 from stoneforge.operations.views.sheet import choice, short
-from stoneforge_lsp import anchors, comments, offers
+from stoneforge_lsp import anchors, comments, offers, prompts
 from stoneforge_lsp.buffers import Buffer
 from stoneforge_lsp.diagnostics import links, marks, typed_files
 from stoneforge_lsp.diagnostics.marks import Mark
@@ -18,6 +18,7 @@ from stoneforge_lsp.project import Project
 from stoneforge_lsp.views import OpenView
 
 KIND = lsp.CodeActionKind.QuickFix
+_EDITS = ("link", "unlink", "revert")
 
 
 class Known(NamedTuple):
@@ -39,22 +40,28 @@ async def at(editor: Editor, params: lsp.CodeActionParams) -> list[object]:
     known = await project.soon(_known(project, buffer, line), Known()) if project else Known()
 
     found: list[tuple[Offer, Mark | None]] = []
-    for prompt in editor.prompts.values() if invoked else ():
-        found += [(offer, None) for offer in prompt.offers]
     # Marks on links are made afresh, since their choices edit the line.
     published = [mark for mark in editor.marks.at(buffer.path) if mark.code not in links.CODES]
-    for mark in (*published, *known.marks):
-        if mark.line <= line <= (mark.last or mark.line):
-            found += [(offer, mark) for offer in mark.offers]
-    others = list(_in_view(view, line) if view else _in_source(editor, buffer, params, known))
+    here = [
+        each for each in (*published, *known.marks) if each.line <= line <= (each.last or each.line)
+    ]
+    for mark in sorted(here, key=lambda mark: (mark.severity, mark.code == prompts.CODE)):
+        found += [(offer, mark) for offer in mark.offers]
+    others = list(_in_view(view, line)) if view else []
+    if not view and not any(mark.code == prompts.CODE for mark in here):
+        others += _in_source(editor, buffer, params, known)
     for element in known.elements:
         others += standing.element_choices(element, project.now if project else None)
     if invoked and project and project.now and project.now.needs_you and not view:
         others.append(choice(f"Open the inbox ({len(project.now.needs_you)})", "inbox"))
+    # Last, away from their question, so that nobody consents out of habit.
+    others += [offer for each in editor.prompts.values() for offer in each.offers if invoked]
     found += [(offer, None) for offer in others]
 
     actions: dict[object, object] = {}
     for offer, fixed in found:
+        if offer.operation in _EDITS and not editor.can.apply_edit:
+            continue
         action = command = offers.command(offer, buffer.uri, line)
         if editor.can.action_literals:
             action = {"title": command["title"], "kind": KIND, "command": command}
@@ -104,7 +111,7 @@ def _in_source(
         if task is None and not named:
             yield Own("Hand to an agent", "task.delegate", place, direct=True)
             yield Own("Create task", "task.create", place, direct=True)
-        if editor.can.apply_edit and not named:
+        if not named:
             title = f"Link the comment to {task.id}" if task else "Create task and link the comment"
             yield Own(title, "link", place)
         yield question
@@ -127,7 +134,7 @@ def _in_source(
         yield Own(f"Ask the director: {what}", "director.ask", about, direct=True)
 
     listed = checklist.ENTRY.fullmatch(text) and buffer.is_markdown
-    if editor.can.apply_edit and ((listed and invoked) or known.is_plan):
+    if (listed and invoked) or known.is_plan:
         title = "Update the plan" if known.is_plan else "Make a plan of this checklist"
         yield choice(title, "apply", uri=buffer.uri)
         yield choice(f"{title} and hand it to agents", "apply", uri=buffer.uri, start=True)

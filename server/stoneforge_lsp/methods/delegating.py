@@ -114,11 +114,11 @@ async def _offer_commit(call: Call, buffer: Buffer, title: str) -> bool:
     if not await is_dirty(buffer.top, buffer.name):
         return True
     question = (
-        f"{buffer.name} has changes that are not committed. The agent will not see them, "
-        "and its change to this file waits to land until they are."
+        f"{buffer.name} has changes that are not committed.\n"
+        "The agent will not see them, and cannot land a change to this file until they are."
     )
     if typed_lines(files.read(buffer.path) or "") != typed_lines(buffer.text):
-        question += " What you have not saved is left out of the commit."
+        question += "\nWhat you have not saved is left out of the commit."
     answer = await prompts.ask(call.editor, question, COMMIT, LEAVE, "Cancel")
     if answer == COMMIT and await is_dirty(buffer.top, buffer.name):
         await commit_file(buffer.top, buffer.name, f"Prepare for: {title}")

@@ -37,7 +37,9 @@ async def show(call: Call) -> dict[str, str]:
         call = call._replace(params={"name": call.name})
     path = path_of((await open_view(call)).uri)
     assert path
-    return {"uri": await call.editor.show(path)}
+    streams = path.parent.name == "sessions" and not call.editor.buffer_at(path)
+    end = (files.read(path) or "").count("\n") - 1 if streams else None
+    return {"uri": await call.editor.show(path, end)}
 
 
 async def visit(call: Call) -> dict[str, str]:
