@@ -214,7 +214,9 @@ async def run_shell(request: ShellRequest) -> ShellResult:
     try:
         tree.stdin.write(request.stdin.encode())
         tree.stdin.close()
-        await asyncio.wait_for(tree.exited(), request.timeout)
+        # On Python 3.11, `wait_for` loses a cancellation that comes just as the command exits.
+        async with asyncio.timeout(request.timeout):
+            await tree.exited()
     except TimeoutError:
         timed_out = True
     finally:
