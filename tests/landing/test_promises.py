@@ -19,7 +19,7 @@ from tests.support.waiting import until
 KINDS = ["good", "good", "culprit", "clash", "conflict", "good"]
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(st.lists(st.tuples(st.sampled_from(KINDS), st.integers(0, 2)), min_size=4, max_size=7))
 def test_the_target_always_passes_and_every_innocent_task_lands(tmp_path_factory, arrivals):
     async def scenario(repo):

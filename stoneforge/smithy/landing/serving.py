@@ -29,11 +29,13 @@ async def serve(smithy: Smithy) -> None:
 
 async def _work_queue(smithy: Smithy) -> None:
     await _forget_ended(smithy)
+    task = asyncio.current_task()
     watched: set[str] = set()
     watching: asyncio.Task[None] | None = None
     try:
         with smithy.subscribe() as changed:
-            while True:
+            # A step that fails while it is being cancelled records the failure and returns.
+            while not (task and task.cancelling()):
                 changed.clear()
                 delay = None
                 waiting = await in_queue(smithy.records)
