@@ -1,11 +1,12 @@
--- Starting the server unasked, which happens only where a workspace has been set up.
+-- Starting the server unasked, which happens only where a workspace has been set up, and
+-- never in a headless script.
 local root = require("stoneforge.root")
 
 local M = {}
 
 ---@param buffer integer
 function M.consider(buffer)
-  if not vim.api.nvim_buf_is_valid(buffer) then
+  if not vim.api.nvim_buf_is_valid(buffer) or #vim.api.nvim_list_uis() == 0 then
     return
   end
   local name = vim.fs.normalize(vim.api.nvim_buf_get_name(buffer))

@@ -97,9 +97,10 @@ M.ALL = {
   takeover = on_work({ "working", "waiting" }, "Take over", function(given, id)
     server.call(given.root, "task.open", { id = id }, function(opened)
       vim.cmd.tabnew()
-      vim.cmd.tcd(vim.fn.fnameescape(opened.worktree))
+      vim.cmd("silent tcd " .. vim.fn.fnameescape(opened.worktree))
       local env = next(opened.env) and opened.env or nil
       vim.fn.jobstart(opened.command or vim.o.shell, { term = true, env = env })
+      vim.cmd.startinsert()
     end)
   end),
 }

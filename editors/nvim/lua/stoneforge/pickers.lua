@@ -65,8 +65,12 @@ function M.tasks(words)
     listing.operation = "task." .. state
   elseif vim.list_contains(M.STATES, state) then
     listing.operation, listing.params = "task.list", { status = { state } }
+  elseif words == "" then
+    local unfinished = { "open", "in_progress", "review", "deferred", "backlog" }
+    listing.operation, listing.params = "task.list", { status = unfinished }
+    listing.empty = "There is no unfinished task. :Stoneforge new creates one."
   else
-    listing.operation, listing.params = "task.list", { text = words ~= "" and words or nil }
+    listing.operation, listing.params = "task.list", { text = words }
   end
   return listing
 end

@@ -57,19 +57,28 @@ local function attach(client, buffer)
   end
 end
 
+---@type fun(root: string, id: integer, crashed: boolean)
+local on_exit
+
 ---Neovim's own report of a crash is long enough to wait for Enter, and until then no new server
 ---could start: the agents would stand still while you are away. So it is told of a clean exit.
----@param config vim.lsp.Config
----@param exited fun(crashed: boolean)
----@return fun(dispatchers: vim.lsp.rpc.Dispatchers): vim.lsp.rpc.PublicClient
-local function watched(config, exited)
-  local command = config.cmd
-  return function(dispatchers)
+---@param root string
+---@return vim.lsp.ClientConfig
+local function config_for(root)
+  local config = vim.deepcopy(vim.lsp.config.stoneforge)
+  local command, crashed = config.cmd, false
+  config.root_dir = root
+  config.on_exit = vim.list_extend({
+    vim.schedule_wrap(function(_, _, id)
+      on_exit(root, id, crashed)
+    end),
+  }, vim.iter({ config.on_exit }):flatten():totable())
+  function config.cmd(dispatchers)
     local tell_neovim = dispatchers.on_exit
-    dispatchers.on_exit = function(code, signal)
-      tell_neovim(0, 0)
+    function dispatchers.on_exit(code, signal)
       -- SIGTERM is how Neovim itself forces a server to stop.
-      exited(code ~= 0 or (signal ~= 0 and signal ~= 15))
+      crashed = code ~= 0 or (signal ~= 0 and signal ~= 15)
+      tell_neovim(0, 0)
     end
     if type(command) == "function" then
       return command(dispatchers, config)
@@ -77,10 +86,8 @@ local function watched(config, exited)
     local options = { cwd = config.cmd_cwd, env = config.cmd_env, detached = config.detached }
     return vim.lsp.rpc.start(command, dispatchers, options)
   end
+  return config
 end
-
----@type fun(root: string, id: integer, crashed: boolean)
-local on_exit
 
 ---@param root string
 ---@return vim.lsp.Client?
@@ -94,15 +101,7 @@ function M.start(root)
   if missing then
     return nil, missing
   end
-  local config, id = vim.deepcopy(vim.lsp.config.stoneforge), nil
-  config.root_dir = root
-  config.cmd = watched(
-    config,
-    vim.schedule_wrap(function(crashed)
-      on_exit(root, id, crashed)
-    end)
-  )
-  id = vim.lsp.start(config, { attach = false, silent = true })
+  local id = vim.lsp.start(config_for(root), { attach = false, silent = true })
   client = id and vim.lsp.get_client_by_id(id)
   if not client then
     return nil, "The server could not be started. See :checkhealth stoneforge"
@@ -166,7 +165,6 @@ end
 ---@param client vim.lsp.Client
 local function flush(client)
   local state = connection(client.root_dir)
-  state.ran = client.id
   for _, call in ipairs(state.calls) do
     if not call.client then
       call.client = client.id
@@ -216,6 +214,8 @@ function M.call(root, name, params, done, failed)
   })
   if client.initialized then
     flush(client)
+  else
+    vim.api.nvim_echo({ { "Starting Stoneforge…" } }, false, {})
   end
 end
 
@@ -239,7 +239,14 @@ function M.call_now(root, name, params, timeout_ms)
   return answer and answer.result, answer and answer.error
 end
 
-M.on_init = vim.schedule_wrap(flush)
+M.on_init = vim.schedule_wrap(function(client)
+  local state = connection(client.root_dir)
+  state.client, state.ran = client.id, client.id -- `:lsp restart` too gets here.
+  if #state.calls > 0 then
+    vim.api.nvim_echo({ { "" } }, false, {})
+    flush(client)
+  end
+end)
 
 ---@param root string
 ---@param state stoneforge.Connection
@@ -290,8 +297,9 @@ function M.restart(root)
   end
   local _, why_not = M.start(root)
   if why_not then
-    message.error(why_not)
+    return message.error(why_not)
   end
+  message.news("Stoneforge's server was restarted.")
 end
 
 return M

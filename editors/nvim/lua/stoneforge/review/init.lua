@@ -46,13 +46,22 @@ local function unsent(review)
   end, review.shown.comments)
 end
 
+---@param review stoneforge.Review
+---@return boolean
+local function refused_as_stale(review)
+  if review.stale then
+    message.warn("The task has changed since you opened this. Reload first.")
+  end
+  return review.stale == true
+end
+
 ---@type table<string, fun(review: stoneforge.Review)>
 local actions = {}
 
 function actions.comment(review)
   local target, params = panel_target(review), { id = review.shown.id }
-  if review.stale then
-    return message.warn("Reload first: these lines have been replaced.")
+  if refused_as_stale(review) then
+    return
   elseif vim.fn.win_getid() == review.windows.old then
     return message.warn("Comments go on the new side, where the agent will read them.")
   end
@@ -71,6 +80,9 @@ function actions.comment(review)
       .. (params.endLine ~= params.line and "-" .. params.endLine or ""),
     hint = "What is wrong, and what would be right",
     send = function(text, settle)
+      if refused_as_stale(review) then
+        return settle(false)
+      end
       params.text = text
       choices.deliver(review.root, "review.comment", params, settle, function()
         refresh(review)
@@ -106,7 +118,9 @@ function actions.approve(review)
     end)
   end
   local count = #unsent(review)
-  if count == 0 then
+  if refused_as_stale(review) then
+    return
+  elseif count == 0 then
     return approve()
   end
   local text = count == 1 and "Your comment has not been sent, and no agent will act on it."

@@ -38,6 +38,17 @@ function M.close(review)
   vim.cmd.tabclose(vim.api.nvim_tabpage_get_number(review.tab))
 end
 
+---Neovim keeps the two sides level only as one of them scrolls, so scroll one, and back.
+---@param review stoneforge.Review
+local function level(review)
+  vim.api.nvim_win_call(review.windows.new, function()
+    local place = vim.fn.winsaveview()
+    vim.cmd("keepjumps normal! gg")
+    vim.fn.winrestview(place)
+    vim.cmd("normal! zv")
+  end)
+end
+
 ---@param review stoneforge.Review
 function M.create(review)
   local list = page.create(review.root)
@@ -71,6 +82,15 @@ function M.create(review)
   vim.cmd.wincmd("=")
   vim.bo[list].filetype = "stoneforge-review"
   keys.bind(list, "Review", review.keys)
+  vim.api.nvim_create_autocmd("WinResized", {
+    callback = function()
+      if not M.is_whole(review) then
+        return true
+      elseif vim.list_contains(vim.v.event.windows or {}, review.windows.new) then
+        level(review)
+      end
+    end,
+  })
   for _, window in pairs(review.windows) do
     vim.api.nvim_create_autocmd("WinClosed", {
       pattern = tostring(window),
@@ -154,6 +174,7 @@ function M.go_to(review, line)
     end
     vim.cmd("normal! zvzz")
   end)
+  level(review)
 end
 
 ---@param review stoneforge.Review

@@ -1,4 +1,5 @@
 -- The lines of a review's side panel: where it stands, its files, and the comments on each.
+local keys = require("stoneforge.ui.keys")
 local message = require("stoneforge.ui.message")
 local page = require("stoneforge.ui.page")
 
@@ -68,15 +69,25 @@ function M.render(review)
       end
     end
   end
+  local function add_pair(first, second)
+    if review.narrow then
+      return add(vim.list_extend(vim.list_extend(first, { { "   " } }), second))
+    end
+    add(first)
+    add(second)
+  end
 
-  add({ { shown.title, "StoneforgeTitle" } })
-  add({ { ("%s → %s, round %d"):format(shown.id, shown.target, shown.round), "StoneforgeDim" } })
+  local where = ("%s → %s, round %d"):format(shown.id, shown.target, shown.round)
+  add_pair({ { shown.title, "StoneforgeTitle" } }, { { where, "StoneforgeDim" } })
   add({})
-  add(verdict(shown.tests))
   local reason = shown.reason:gsub("^%l", string.upper)
-  add({ { reason, shown.stage == "review" and "StoneforgeNeedsYou" or nil } })
+  local urgency = shown.stage == "review" and "StoneforgeNeedsYou" or nil
   if review.stale then
-    add({ { "There is a newer version than this. Reload to see it.", "StoneforgeFailed" } })
+    local hint = { { "There is a newer version than this.", "StoneforgeFailed" } }
+    local reload = keys.shown({ "r", "reload" })
+    add_pair(hint, { { reload or "", "StoneforgeKey" }, { reload and " loads it" or "" } })
+  else
+    add_pair(verdict(shown.tests), { { reason, urgency } })
   end
   add_comments(nil)
 

@@ -109,9 +109,15 @@ local enter_row = at_cursor(function(spot)
   end)
 end)
 
+---@param line string
+---@return stoneforge.Listing? listing What a line such as "… and 90 more" stands for
+function M.rest(line)
+  local noun, verb = line:match("^%- … and .* more: `sf (%l+) (%l+)`")
+  return pickers.LISTS[noun == "plan" and "plans" or verb]
+end
+
 local function enter()
-  local noun, verb = vim.fn.getline("."):match("^%- … and .* more: `sf (%l+) (%l+)`")
-  local listing = pickers.LISTS[noun == "plan" and "plans" or verb]
+  local listing = M.rest(vim.fn.getline("."))
   if listing then
     return pickers.browse(vim.b.stoneforge_root, listing)
   end
@@ -202,9 +208,11 @@ end
 ---@return string winbar
 function M.bar(view)
   local hint = keys.hint(M.keys(view), { "help", unpack(HINTED[view.kind] or { "start", "more" }) })
-  local title = view.kind:gsub("^%l", string.upper)
-  local note = view.id and " " .. view.id or ""
-  note = note .. (view.editable and "  :w applies your edits" or "")
+  local title, note = "Stoneforge", ""
+  if view.id then
+    title = view.kind:gsub("^%l", string.upper)
+    note = view.editable and "  :w applies your edits" or " %{getline(1)[2:]}"
+  end
   return ("  %%#StoneforgeTitle#%s%%#StoneforgeDim#%%<%s %%=%s"):format(title, note, hint)
 end
 

@@ -40,6 +40,14 @@ local function decorate(buffer, view)
   local function mark(number, column, options)
     vim.api.nvim_buf_set_extmark(buffer, namespace, number - 1, column, options)
   end
+  local function cover(number, column, says)
+    mark(number, column, {
+      end_col = #lines[number],
+      conceal = "",
+      virt_text = actions.invitation(says),
+      virt_text_pos = "overlay",
+    })
+  end
   local asking = in_session
   for number = first, #lines do
     local line = lines[number]
@@ -47,15 +55,12 @@ local function decorate(buffer, view)
     if line:find("^## ") then
       asking = line:find("^## Needs you") ~= nil
     elseif kind and asking then
-      local hint = in_session and actions.invitation({ { "open", "answers" } }) or nil
+      local hint = in_session and actions.invitation({ { "open", "opens it" } }) or nil
       mark(number, 2, { end_col = #kind, hl_group = "StoneforgeNeedsYou", virt_text = hint })
     elseif line:find("^T.*ype .*code action") and INVITATIONS[view.kind] then
-      local hint = actions.invitation(INVITATIONS[view.kind])
-      mark(
-        number,
-        0,
-        { end_col = #line, conceal = "", virt_text = hint, virt_text_pos = "overlay" }
-      )
+      cover(number, 0, INVITATIONS[view.kind])
+    elseif actions.rest(line) then
+      cover(number, line:find("`") - 1, { { "open", "lists all" } })
     end
   end
 end

@@ -52,7 +52,7 @@ end
 ---@param uri string
 ---@param split? string A command's modifiers, such as `vertical`
 function M.present(uri, split)
-  local buffer = vim.uri_to_bufnr(uri)
+  local buffer = vim.fn.bufadd(vim.fn.fnamemodify(vim.uri_to_fname(uri), ":."))
   require("stoneforge.view.buffer").refresh(uri)
   if split then
     vim.cmd(("%s sbuffer %d"):format(split, buffer))
