@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import codecs
 import re
 from collections.abc import Collection, Iterable
@@ -122,8 +123,10 @@ async def measure(smithy: Smithy, job: Job, only: Collection[str] | None = None)
     else:
         only = ()
     # Unlike `git diff`, neither of these ever takes the agent's index lock.
-    patch = await git("diff-index -p -U0 --no-prefix --no-renames", base, paths=only)
-    new = await git("ls-files -z --others --exclude-standard", paths=only)
+    patch, new = await asyncio.gather(
+        git("diff-index -p -U0 --no-prefix --no-renames", base, paths=only),
+        git("ls-files -z --others --exclude-standard", paths=only),
+    )
     for path, ranges in ranges_in(patch.data).items():
         if work.is_work(checkout, git.directory, path, untracked=False):
             files[path] = ranges
