@@ -29,7 +29,7 @@ class Choice(Value, frozen=True, kw_only=True):
 
     title: str
     operation: str
-    params: dict[str, str | bool]
+    params: dict[str, str | bool | tuple[str, ...]]
     ask: str | None = None
     """A parameter whose text the human has to type first."""
 
