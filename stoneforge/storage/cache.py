@@ -63,18 +63,24 @@ class Cache(aiosqlite.Connection):
         return True
 
     def recreate(self, journal: str, cursor: int) -> None:
-        """Start from an empty cache. Only the holder of the write lock may."""
+        """Start from an empty cache. Only the holder of the write lock may.
+
+        Nothing can be rolled back in it yet. After a failure it is unpublished, so is made again.
+        """
         self._swap(sqlite3.connect(":memory:"))
         self._path.parent.mkdir(exist_ok=True)
         for suffix in ("", "-wal", "-shm", "-journal"):
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
         self._open("rwc")
         self.db.executescript(
-            "PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
+            "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
             f"BEGIN; {SCHEMA}"
         )
         self.db.execute("INSERT INTO state (journal, cursor) VALUES (?, ?)", (journal, cursor))
         self.db.commit()
+
+    def allow_rollback(self) -> None:
+        self.db.execute("PRAGMA journal_mode = MEMORY").fetchall()
 
     def publish(self) -> None:
         """Let others use a recreated cache. Until now it had no log, which halves the writing."""

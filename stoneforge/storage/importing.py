@@ -16,7 +16,7 @@ from stoneforge.storage.projection import Projection
 
 BOM = b"\xef\xbb\xbf"
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-_CHUNK_BYTES = 1024 * 1024
+_CHUNK_BYTES = 512 * 1024
 _MOST_REPORTED = 1000
 _Found = tuple[Line, Path, int]
 

@@ -100,6 +100,8 @@ class Store:
             self.read_files(apply=True)
             self._read_journal_from_before_git()
         elif self._files_are_due(*self._state("files, offered")):
+            if recreated:
+                self.cache.allow_rollback()
             self._read_changed_files()
         if self.upstream_is_unread():
             self._read_upstream()

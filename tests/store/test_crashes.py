@@ -12,7 +12,16 @@ import pytest
 from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry.api import Quarry
-from tests.store.workspaces import add, contents, edges_file, elements_file, python, titles
+from tests.store.workspaces import (
+    add,
+    append,
+    contents,
+    edges_file,
+    elements_file,
+    plain,
+    python,
+    titles,
+)
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
@@ -85,6 +94,21 @@ async def test_a_rebuild_that_is_killed_is_done_again(api, repo):
     sabotage = "die_after(projection.Projection, 'apply'); api.workspace.cache_file.unlink()"
     await finish(python(DYING_WRITER, repo, first.id, sabotage))
     assert titles(await api.list(Task)) == ["First"]
+
+
+async def test_a_first_import_that_fails_halfway_leaves_nothing_and_is_done_again(repo):
+    elements_file(repo).parent.mkdir(parents=True)
+    append(elements_file(repo), *(plain(f"el-a{n:03}", title="x" * 9000) for n in range(200)))
+
+    def interrupt(*_):
+        raise StoneforgeError("IMPORT_FAILED", "Interrupted.")
+
+    with pytest.raises(StoneforgeError, match="Interrupted"):
+        async with Quarry.open(repo, progress=interrupt):
+            pass
+    async with Quarry.open(repo) as api:
+        assert (await api.ready()).total == 200
+        assert api.workspace.journal_file.read_text().count("el-a000") == 1
 
 
 BUSY_WRITER = f"""{PRELUDE}
