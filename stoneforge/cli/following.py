@@ -5,7 +5,7 @@ import contextlib
 import signal
 import textwrap
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -122,7 +122,8 @@ async def put_to_human(ctx: Context, item: Item) -> None:
         tell("Answered elsewhere.")
 
     async with _task(_choose(item)) as choosing, _task(answered_elsewhere()) as waiting:
-        await asyncio.wait([choosing, waiting], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [choosing, waiting]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     if not choosing.cancelled():
         try:
             await invoke(ctx, *choosing.result())
