@@ -68,7 +68,6 @@ export interface Spend {
 export interface Activity extends Titled {
   stage: "starting" | "working" | "queued" | "waiting" | "held" | "landed";
   detail: string;
-  duty: "work" | "talk";
   agent: string | null;
   session: string | null;
   spend: Spend;

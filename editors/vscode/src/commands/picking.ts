@@ -43,8 +43,11 @@ export function pickTask(team: Team, title: string, lanes: Lane[]): Promise<Subj
     const refresh = coalesce(
       guarded(async () => {
         await search();
-        // Enter came before the results for what was typed.
-        if (accepted && searched === box.value) finish(box.items[0]?.value);
+        // Enter came before the results. It counts only if they leave no doubt.
+        if (accepted && searched === box.value) {
+          accepted = false;
+          if (box.items.length === 1) finish(box.items[0]?.value);
+        }
       }),
     );
     box.onDidChangeValue(refresh);

@@ -1,7 +1,6 @@
 // The Review view: how the change stands, its files, and the comments on it.
 import { posix } from "node:path";
 import { ThemeIcon, TreeItemCheckboxState } from "vscode";
-import { tooltip } from "../messages";
 import type { ChangedFile, Comment, Review } from "../protocol";
 import { type Row, Tree } from "../sidebar/tree";
 import { commandId } from "../subject";
@@ -45,7 +44,7 @@ export class ReviewTree extends Tree {
       {
         key: "task",
         label: review.title,
-        tooltip: tooltip(review.title, review.message),
+        tooltip: [review.title, review.message],
         icon: "git-pull-request",
         color: "charts.purple",
         click: "open",
@@ -75,7 +74,7 @@ export class ReviewTree extends Tree {
       ...row,
       label: this.reviewing.sinceLast ? `Round ${round}, since your last review` : `Round ${round}`,
       description: reason,
-      tooltip: tooltip(title, dotted(id, `${head.slice(0, 10)} for ${target}`), sentence(reason)),
+      tooltip: [title, dotted(id, `${head.slice(0, 10)} for ${target}`), sentence(reason)],
       icon: "git-commit",
       click: "watch",
     };
@@ -91,7 +90,7 @@ export class ReviewTree extends Tree {
       key,
       label: base,
       description: dotted(guarded, dir, size),
-      tooltip: file.oldPath ? `${file.oldPath} → ${file.path}` : file.path,
+      tooltip: [file.path, file.oldPath && `Renamed from ${file.oldPath}`],
       click: { title: "Open", command: commandId("openChange"), arguments: [file] },
       more: {
         resourceUri: uriOf(review, file, "head"),
@@ -143,7 +142,7 @@ function commentRow(review: Review, { id, text, path, line, sent, round, author 
     key: id,
     label: text,
     description: dotted(place, sent ? `round ${round}` : "pending"),
-    tooltip: tooltip(dotted(author, place), text),
+    tooltip: [dotted(author, place), text],
     icon: sent ? "comment" : "comment-draft",
     click: file && { title: "Open", command: commandId("openChange"), arguments: [file, line] },
   };

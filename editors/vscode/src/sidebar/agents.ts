@@ -1,4 +1,3 @@
-import { tooltip } from "../messages";
 import type { Agent } from "../protocol";
 import type { Team } from "../team";
 import { count, dotted, spent } from "../wording";
@@ -37,7 +36,7 @@ function row(agent: Agent): Row {
     key: id,
     label: name,
     description: dotted(taskTitle ?? (detail || state), pending, spent(agent.spend)),
-    tooltip: tooltip(name, about, taskTitle, detail || state, pending),
+    tooltip: [name, about, taskTitle, detail || state, pending],
     ...STATES[state],
     is: `agent ${state} ${agent.disabled ? "off" : "on"}`,
     click: "watch",

@@ -1,4 +1,3 @@
-import { tooltip } from "../messages";
 import type { InboxItem } from "../protocol";
 import type { Team } from "../team";
 import { dotted, moment } from "../wording";
@@ -31,7 +30,7 @@ function row({ messageId, sender, content, status, createdAt }: InboxItem): Row 
     key: messageId,
     label: sender,
     description: content,
-    tooltip: tooltip(dotted(sender, moment(new Date(createdAt))), content),
+    tooltip: [dotted(sender, moment(new Date(createdAt))), content],
     icon: unread ? "mail" : "mail-read",
     color: unread ? "charts.blue" : "descriptionForeground",
     is: `message ${status}`,

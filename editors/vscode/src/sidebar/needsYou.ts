@@ -1,5 +1,4 @@
 import { looksOf } from "../attention";
-import { tooltip } from "../messages";
 import type { Item } from "../protocol";
 import type { Team } from "../team";
 import { count, sentence } from "../wording";
@@ -29,7 +28,7 @@ function row(item: Item): Row {
     key: item.id,
     label: named ? `${sentence(item.kind)}: ${item.title}` : item.title,
     description: item.why,
-    tooltip: tooltip(item.title, item.why, item.detail),
+    tooltip: [item.title, item.why, item.detail],
     icon,
     color,
     is: `item ${item.kind}Item`,

@@ -1,4 +1,3 @@
-import { tooltip } from "../messages";
 import type { Activity, Queued } from "../protocol";
 import type { Team } from "../team";
 import { dotted, moment, sentence, spent } from "../wording";
@@ -34,7 +33,7 @@ function queuedRow(entry: Queued): Row {
     key: id,
     label: title,
     description: dotted(round > 1 && `round ${round}`, reason),
-    tooltip: tooltip(title, dotted(id, `round ${round}`, `for ${entry.target}`), sentence(reason)),
+    tooltip: [title, dotted(id, `round ${round}`, `for ${entry.target}`), sentence(reason)],
     ...looksOf(entry),
     is: "task review",
     click: "review",
@@ -50,7 +49,7 @@ function landedRow({ id, title, commit, since, spend, detail }: Activity): Row {
     key: `landed/${id}`,
     label: title,
     description: about,
-    tooltip: tooltip(title, dotted(id, about, spent(spend)), detail),
+    tooltip: [title, dotted(id, about, spent(spend)), detail],
     icon: "git-merge",
     color: "charts.green",
     is: "landed",

@@ -1,5 +1,5 @@
 import type { Memento } from "vscode";
-import { ask, tooltip } from "../messages";
+import { ask } from "../messages";
 import type { Card, Column, Lane, Plan } from "../protocol";
 import { setContext, type Team } from "../team";
 import { dotted, LANES, number, sentence } from "../wording";
@@ -77,7 +77,7 @@ export class TasksTree extends Tree {
         key: id,
         label: title,
         description: dotted(status !== "active" && status, done),
-        tooltip: tooltip(title, dotted(id, `${sentence(status)} plan`, done)),
+        tooltip: [title, dotted(id, `${sentence(status)} plan`, done)],
         ...PLANS[status],
         is: `plan ${status}`,
         element: id,
@@ -109,7 +109,7 @@ function row(list: string, { id, title, lane, priority, type, tags, note }: Card
     key: `${list}/${id}`,
     label: title,
     description: dotted(priority < 3 && lane !== "closed" && `P${priority}`, note),
-    tooltip: tooltip(title, dotted(id, LANES[lane].title, type, `P${priority}`, ...tags), note),
+    tooltip: [title, dotted(id, LANES[lane].title, type, `P${priority}`, ...tags), note],
     icon: LANES[lane].icon,
     color: LANES[lane].color,
     is: `task ${lane}`,

@@ -2,7 +2,6 @@
 import {
   type Command,
   EventEmitter,
-  type MarkdownString,
   ThemeColor,
   ThemeIcon,
   type TreeDataProvider,
@@ -12,8 +11,9 @@ import {
   window,
 } from "vscode";
 import { coalesce } from "../coalesce";
+import { tooltip } from "../messages";
 import { commandId, type Subject } from "../subject";
-import type { Team } from "../team";
+import { setContext, type Team } from "../team";
 import { number, oneLine } from "../wording";
 
 const PAGE = 50;
@@ -23,7 +23,8 @@ export interface Row extends Subject {
   key: string;
   label: string;
   description?: string;
-  tooltip?: MarkdownString | string;
+  /** A heading, then paragraphs. */
+  tooltip?: Parameters<typeof tooltip>;
   icon?: string;
   color?: string;
   /** Words that the menus in package.json test for. */
@@ -35,18 +36,26 @@ export interface Row extends Subject {
   more?: Partial<TreeItem>;
 }
 
+/** By the key of their parent; the top rows are under "". */
+type Lists = Map<string, Row[]>;
+
 export abstract class Tree implements TreeDataProvider<Row> {
   readonly view: TreeView<Row>;
+  private lists: Lists = new Map();
+  private readonly unfolded = new Map<string, boolean>();
   private readonly limits = new Map<string, number>();
   private readonly changed = new EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
-  readonly refresh = coalesce(async () => this.changed.fire());
+  readonly refresh = coalesce(() => this.reload());
 
   constructor(
-    name: string,
+    private readonly name: string,
     protected readonly team: Team,
   ) {
     this.view = window.createTreeView(`stoneforge.${name}`, { treeDataProvider: this });
+    this.view.onDidExpandElement(({ element }) => this.unfolded.set(element.key, true));
+    this.view.onDidCollapseElement(({ element }) => this.unfolded.set(element.key, false));
+    this.view.onDidChangeVisibility(({ visible }) => visible && this.refresh());
     team.onChange(this.refresh);
     team.onSwitch(() => this.limits.clear());
   }
@@ -54,12 +63,37 @@ export abstract class Tree implements TreeDataProvider<Row> {
   protected abstract rows(): Promise<Row[]> | Row[];
 
   async getChildren(parent?: Row): Promise<Row[]> {
+    const key = parent?.key ?? "";
+    const latest = [...this.lists.values()].flat().find((row) => row.key === key);
+    const rows = this.lists.get(key) ?? (await this.load(latest ?? parent));
+    if (!this.lists.has(key)) this.lists.set(key, rows);
+    return rows;
+  }
+
+  /** VS Code hears of a change only once it is loaded, so that a busy team causes no flicker. */
+  private async reload(): Promise<void> {
+    const lists: Lists = new Map();
+    if (this.view.visible && this.team.ready) {
+      const top = await this.load();
+      const open = top.filter((row) => row.children && (this.unfolded.get(row.key) ?? row.open));
+      const below = await Promise.all(open.map((row) => this.load(row)));
+      lists.set("", top);
+      for (const [at, { key }] of open.entries()) lists.set(key, below[at] ?? []);
+    }
+    // Or "Nothing needs you" would show while the answer is still on its way.
+    setContext(`${this.name}Empty`, lists.get("")?.length === 0);
+    const same = JSON.stringify([...lists]) === JSON.stringify([...this.lists]);
+    this.lists = lists;
+    if (!same) this.changed.fire();
+  }
+
+  private async load(parent?: Row): Promise<Row[]> {
     if (!this.team.ready) return [];
     try {
       return (await (parent ? parent.children?.() : this.rows())) ?? [];
     } catch (error) {
       const label = error instanceof Error ? error.message : String(error);
-      return [{ key: `${parent?.key}/error`, label, tooltip: label, icon: "warning" }];
+      return [{ key: `${parent?.key}/error`, label, tooltip: [label], icon: "warning" }];
     }
   }
 
@@ -69,7 +103,7 @@ export abstract class Tree implements TreeDataProvider<Row> {
     const item = new TreeItem(oneLine(row.label), folding);
     item.id = row.key;
     item.description = oneLine(row.description ?? "");
-    item.tooltip = row.tooltip;
+    item.tooltip = row.tooltip && tooltip(...row.tooltip);
     item.contextValue = row.is;
     if (row.icon) {
       item.iconPath = new ThemeIcon(row.icon, row.color ? new ThemeColor(row.color) : undefined);
@@ -94,7 +128,7 @@ export abstract class Tree implements TreeDataProvider<Row> {
     if (rows.length >= total) return rows;
     const extend = () => {
       this.limits.set(list, rows.length + 2 * PAGE);
-      this.changed.fire();
+      this.refresh();
     };
     const more: Row = {
       key: `${list}/more/${rows.length}`,
