@@ -45,7 +45,7 @@ def todo_in(line: str) -> Todo | None:
         before, after = line[: word.start()], line[word.end() :]
         leader = _LEADER.search(before)
         mark = (leader[1] or leader[2]) if leader else ""
-        labelled = ":" in word[0] or word[2] is not None
+        labelled = ":" in word[0] or "@" in word[0] or word[2] is not None
         if not word[1].isupper():
             # Or it would be found in `todo = []` and `#todo {`.
             found = bool(mark) and (labelled or (before[-1].isspace() and mark not in "*-!"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from typing import Any
 
 import cattrs
@@ -89,7 +90,10 @@ class Connection:
             return self._protocol.typed(method, params)
         except Exception as error:
             causes = cattrs.transform_error(error, "params", _cause)
-            raise StoneforgeError("INVALID_INPUT", f"{method}: {'; '.join(causes[:5])}") from None
+            named = re.sub(
+                r"_([a-z])(?=[\w.]*(?:;|$))", lambda m: m[1].upper(), "; ".join(causes[:5])
+            )
+            raise StoneforgeError("INVALID_INPUT", f"{method}: {named}") from None
 
     def _reply(self, id: object, task: asyncio.Task[bytes]) -> None:
         self._running.pop(id, None)

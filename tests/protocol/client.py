@@ -21,6 +21,7 @@ from tests.support.team import SF
 from tests.support.waiting import until
 
 PROFILES = ("neovim", "vscode", "minimal")
+TIMEOUT = 90
 NAMES = {"neovim": "Neovim", "vscode": "Visual Studio Code"}
 
 
@@ -127,7 +128,7 @@ class Document:
 
     async def act(self, text, title, **options):
         async def offered():
-            found = await self.actions(text, **options)
+            found = await self.actions(text, **options) if text in self.text else {}
             return found.get(title) or next((c for t, c in found.items() if title in t), None)
 
         return await self.editor.run(await until(offered))
@@ -157,6 +158,8 @@ class Editor:
         self.profile = profile
         self.client = client = pytest_lsp.LanguageClient(converter_factory=plain_converter)
         register_lsp_features(client)
+        send = client.protocol.send_request_async
+        client.protocol.send_request_async = lambda *args: asyncio.wait_for(send(*args), TIMEOUT)
         self.documents, self.changes, self.events, self.questions = {}, [], [], []
         self.answers, self.typed, self.refreshes = [], [], []
         client.feature("stoneforge/changed")(lambda change: self._changed(change))

@@ -130,9 +130,9 @@ async def test_a_held_store_delays_no_hover_and_a_call_can_be_cancelled(editor, 
             path.unlink()
         assert await file.hover(id) is None
         assert "Create task" in await file.actions("TODO")
-        waiting = editor.client.protocol.send_request_async("stoneforge/stats", {}, "slow")
+        waiting = editor.client.protocol.send_request("stoneforge/stats", {}, msg_id="slow")
         editor.client.cancel_request(lsp.CancelParams("slow"))
-        [error] = await asyncio.gather(waiting, return_exceptions=True)
+        [error] = await asyncio.gather(asyncio.wrap_future(waiting), return_exceptions=True)
         assert error.code == -32800
     assert "One" in (await until(lambda: file.hover(id))).contents.value
 

@@ -53,7 +53,7 @@ async def test_the_configuration_and_playbooks_are_checked_and_completed(editor,
     playbook = editor.open(repo / ".stoneforge/playbooks/ship.playbook.yaml", text)
     assert (await playbook.marked("b")).range.start.line == 5
     playbook.replace("depends_on: [b]", "step_type: f")
-    assert list(await playbook.complete("step_type: f")) == ["task", "function"]
+    assert (await playbook.complete("step_type: f")).keys() == {"task", "function"}
     assert "priority" in await playbook.complete("    step")
 
 

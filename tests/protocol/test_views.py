@@ -5,6 +5,9 @@ import re
 import pytest
 
 from stoneforge.core.elements import Plan, Task
+from stoneforge.operations.context import Context
+from stoneforge.operations.roles import Caller
+from stoneforge.operations.table import invoke
 from tests.support.repos import commit
 from tests.support.team import script
 from tests.support.waiting import until
@@ -164,10 +167,8 @@ async def test_a_question_is_answered_in_the_inbox(editor, team, repo):
 async def test_messages_are_read_replied_to_and_archived(editor, team):
     other = await team.call("entity.register", name="helpdesk", type="human")
     inbox = await editor.view("inbox")
-    async with team.quarry.write(actor=other.id):
-        team.ctx.quarry.actor, me = other.id, team.quarry.actor
-        sent = await team.call("message.send", to="operator", content="Ready?")
-        team.ctx.quarry.actor = me
+    theirs = Context(team.quarry, Caller(entity_id=other.id))
+    sent = await invoke(theirs, "message.send", {"to": "operator", "content": "Ready?"})
     await inbox.shows("Unread (1)")
     assert editor.changes[-1]["summary"]["unread"] == 1
     await inbox.act("Ready?", "Mark as read")

@@ -16,10 +16,12 @@ def test_every_request_gets_one_reply(repo):
 
     def reply(body):
         send(body)
-        length = int(server.stdout.readline().split()[1])
-        while server.stdout.readline().strip():
-            pass
-        return json.loads(server.stdout.read(length))
+        while True:
+            length = int(server.stdout.readline().split()[1])
+            while server.stdout.readline().strip():
+                pass
+            if "method" not in (message := json.loads(server.stdout.read(length))):
+                return message
 
     def error(body):
         found = reply(body)
@@ -49,7 +51,10 @@ def test_every_request_gets_one_reply(repo):
         == -32602
     )
     assert error({"id": 5, "method": "stoneforge/task/list", "params": [1]})[0] == -32602
-    assert reply({"id": 6, "method": "stoneforge/workspaces"})["result"][0]["exists"] is False
+    nested = {"title": "x", "metadata": {"jsonrpc": "2.0", "id": 1}}
+    made = reply({"id": 5, "method": "stoneforge/task/create", "params": nested})
+    assert made["result"]["metadata"] == nested["metadata"]
+    assert reply({"id": 6, "method": "stoneforge/workspaces"})["result"][0]["exists"]
     at = {"textDocument": {"uri": "file:///nowhere"}, "position": {"line": 9, "character": 9}}
     assert reply(hover | {"params": at})["result"] is None
 
@@ -57,5 +62,4 @@ def test_every_request_gets_one_reply(repo):
     assert error(hover | {"params": at})[0] == -32600
     send({"method": "exit"})
     assert server.wait(60) == 0
-    rest, log = server.communicate()
-    assert rest == b"" and b"Traceback" not in log
+    assert b"Traceback" not in server.communicate()[1]

@@ -7,6 +7,7 @@ from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import about
 from stoneforge.operations.table import Params, Result, operation
+from stoneforge.quarry.config.layers import read_text
 
 
 class Open(Params, frozen=True):
@@ -57,7 +58,8 @@ async def save(ctx: Context, params: Save) -> Saved:
     workspace, name = ctx.quarry.workspace, await files.resolve(ctx, params.name)
     if not name.editable:
         raise StoneforgeError("INVALID_INPUT", f"The view {name} cannot be saved.")
-    on_disk = files.read(name.path(workspace))
+    path = name.path(workspace)
+    on_disk = read_text(path) if params.text is None and path.exists() else files.read(path)
     if (text := on_disk if params.text is None else params.text) is None:
         raise StoneforgeError("NOT_FOUND", f"There is no file yet. Run `sf view open {name.id}`.")
     base = params.base or files.base_of(workspace, name)

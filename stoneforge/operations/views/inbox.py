@@ -32,8 +32,8 @@ async def render(ctx: Context, now: Overview) -> View:
             mark = "read" if each.status == "unread" else "unread"
             choices = (
                 choice("Reply", "message.reply", "content", id=each.message_id),
-                choice(f"Mark as {mark}", f"inbox.{mark}", ids=each.id),
-                choice("Archive", "inbox.archive", ids=each.id),
+                choice(f"Mark as {mark}", f"inbox.{mark}", ids=(each.id,)),
+                choice("Archive", "inbox.archive", ids=(each.id,)),
             )
             sender = short(names.get(each.sender, each.sender))
             title = f"- **{sender}** {local_time(each.created_at)}"

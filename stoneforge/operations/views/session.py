@@ -50,7 +50,9 @@ async def render(smithy: Smithy, id: str, now: Overview) -> View:
     sheet.add("---", "")
     asked = {each.id for each in await smithy.records.all(Permission, subject)}
     for item in now.needs_you:
-        if item.task == subject or item.id in asked:
+        # A director's draft is told by the choice that answers it.
+        answered = any(each.params.get("id") == subject for each in item.choices)
+        if item.task == subject or item.id in asked or answered:
             standing.add_item(sheet, item, detail=40)
     sheet.add(_state(job, session, now))
     choices = _choices(job)

@@ -36,7 +36,9 @@ class Fault(Struct, frozen=True):
     severity: Literal["error", "warning"] = "error"
 
 
-def choice(title: str, operation: str, ask: str | None = None, **params: str | bool) -> Choice:
+def choice(
+    title: str, operation: str, ask: str | None = None, **params: str | bool | tuple[str, ...]
+) -> Choice:
     return Choice(title=title, operation=operation, params=params, ask=ask)
 
 
