@@ -58,7 +58,7 @@ def _code_server(data, extensions):
 
 @pytest.fixture(scope="session")
 def installed_extension(tmp_path_factory):
-    """A folder in which the .vsix is installed. It is built once, whatever the number of workers."""
+    """A folder in which the .vsix is installed. It is built once for all workers."""
     npm, base = require_program("npm"), tmp_path_factory.getbasetemp()
     require_program("chromium")
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "vsix"
