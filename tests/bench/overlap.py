@@ -1,22 +1,15 @@
-"""How soon an overlap is reported after the edit that makes it. The target is one second.
+"""How soon an overlap is reported after the edit that makes it."""
 
-python -m tests.bench.overlap [--files N] [--agents N]
-
-`measure` returns Figures.
-"""
-
-import argparse
 import asyncio
 import statistics
 import time
 
 from stoneforge.smithy.landing import overlap
-from tests.bench.landing import TEXT, Figure, file_name, repository
+from tests.bench.figures import Figure
+from tests.bench.workspaces import TEXT, file_name, repository
 from tests.landing.forge import open_forge
 from tests.support.repos import write_files
 from tests.support.waiting import until
-
-ROUNDS = 5
 
 
 async def delay(forge, editors, path):
@@ -30,8 +23,9 @@ async def delay(forge, editors, path):
     return round((time.perf_counter() - began) * 1000)
 
 
-async def measure(files=10_000, agents=10):
-    figures, name = [], f"overlap, {files:,} files, {agents} agents"
+async def measure(bench):
+    files, agents = bench.tasks // 10, 10 if bench.tasks >= 1000 else 3
+    figures, name = [], f"overlap of {agents} agents in {files:,} files"
     with repository(files) as repo:
         async with open_forge(repo) as forge:
             ids = [await forge.start(f"Task {n}") for n in range(agents)]
@@ -42,25 +36,15 @@ async def measure(files=10_000, agents=10):
             async with forge.serving():
                 await until(followed)
                 for who, editors, first in (("two", ids[:2], 0), ("all", ids, 50)):
-                    paths = [file_name(first + n) for n in range(ROUNDS)]
+                    paths = [file_name(first + n) for n in range(bench.rounds)]
                     delays = [await delay(forge, editors, path) for path in paths]
                     figures += [
-                        Figure(f"{name}, {who} edit a file", statistics.median(delays), "ms", 1000),
-                        Figure(f"{name}, {who} edit a file: worst", max(delays), "ms", 1000),
+                        Figure(f"{name}: {who} edit a file", statistics.median(delays), "ms", 1000),
+                        Figure(f"{name}: {who} edit a file, at worst", max(delays), "ms", 1000),
                     ]
                 await asyncio.sleep(1)
                 used = time.process_time()
-                await asyncio.sleep(5)
-                figures.append(Figure(f"{name}, idle", (time.process_time() - used) * 20, "% CPU"))
+                await asyncio.sleep(bench.few)
+                idle = (time.process_time() - used) / bench.few * 100
+                figures.append(Figure(f"{name}: idle CPU", idle, "%"))
     return figures
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--files", type=int, default=10_000)
-    parser.add_argument("--agents", type=int, default=10)
-    print(*asyncio.run(measure(**vars(parser.parse_args()))), sep="\n")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,96 @@
+"""The command line: the first command in a fresh clone, and the everyday ones after it."""
+
+import json
+import shutil
+import statistics
+import sys
+
+from tests.bench.figures import Figure
+from tests.bench.timing import in_turn, process
+
+LIBRARIES = [sys.executable, "-c", "import asyncio, aiosqlite, click, msgspec"]
+READY = ("task", "ready", "--json")
+# Upstream 1.25.0 in an earlier run, in milliseconds, by the number of tasks.
+RECORDED_IMPORT = {10_000: 2_730, 100_000: 34_000}
+RECORDED_READY = {10_000: 412, 100_000: 1_450}
+RECORDED_ON_NODE = 220
+
+
+def _forget(root):
+    shutil.rmtree(root / ".git/stoneforge", ignore_errors=True)
+    for path in root.glob(".stoneforge/cache.db*"):
+        path.unlink()
+
+
+def _ids(sample):
+    return {task["id"] for task in json.loads(sample.result)["data"]}
+
+
+def _middle(samples, field):
+    return statistics.median(getattr(each, field) for each in samples) if samples else None
+
+
+async def fresh_clone(bench):
+    """Leaves both workspaces imported, and upstream's tuned, for the other groups."""
+    peer, there, ours, theirs = bench.peer, bench.peer_root, [], []
+    for _ in range(bench.few if bench.tasks < 100_000 else 1):
+        _forget(bench.root)
+        ours.append(bench.sf(*READY))
+        if peer:
+            peer.clone(bench.root, there)
+            theirs.append(peer.sf(there, "import", "--quiet"))
+    searched, ready = bench.sf("search", "deadlock"), _ids(ours[0])
+    time = Figure("fresh clone to ready", _middle(ours, "wall"), cpu=_middle(ours, "cpu"))
+    memory = Figure("fresh clone, peak memory", _middle(ours, "peak_mb"), "MB", 500)
+    figures = [
+        time.beside(_middle(theirs, "wall"), 2, RECORDED_IMPORT.get(bench.tasks)),
+        memory.beside(_middle(theirs, "peak_mb")),
+        Figure("fresh clone, the first search", searched.wall, cpu=searched.cpu),
+    ]
+    left_out = Figure("ready tasks that the list leaves out", 0, "tasks", 0)
+    total = json.loads(bench.sf("stats", "--json").result)["data"]["readyTasks"]
+    left_out = left_out._replace(value=total - len(ready))
+    if peer:
+        peer.tune(there)
+        peer.sf(there, "doctor", "--fix")  # Its import leaves out which tasks are blocked.
+        peer.tune(there)
+        listed = _ids(peer.sf(there, *READY))
+        assert listed <= ready, "the two disagree on what is ready"
+        left_out = left_out.beside(len(ready - listed))
+    return [*figures, left_out]
+
+
+async def everyday(bench):
+    blocked = bench.sf("task", "blocked", "-q").result.split()[0].decode()
+    single = {
+        "sf task create": ("task", "create", "--title", "A task"),
+        "sf show": ("show", blocked),
+    }
+    trials = {"importing the libraries": lambda: process(LIBRARIES, bench.root)}
+    for name, args in (single | {"sf task ready --json": READY}).items():
+        trials[name] = lambda args=args: bench.sf(*args)
+        for key, peer in (("peer", bench.peer), ("node", name in single and bench.node_peer)):
+            if peer:
+                trials[name, key] = lambda peer=peer, args=args: peer.sf(bench.peer_root, *args)
+    found = await in_turn(trials, bench.rounds)
+
+    def upstream(*key):
+        return found[key].value if key in found else None
+
+    floor, name = found["importing the libraries"], "sf task ready --json"
+    figures = [
+        found[name].beside(upstream(name, "peer"), 2, RECORDED_READY.get(bench.tasks)),
+        floor,
+    ]
+    for name in single:
+        ours = found[name]
+        on_node = ours._replace(name=f"{name}, beside Node")
+        beyond = Figure(f"{name}, beyond the libraries", ours.value - floor.value, target=35)
+        figures += [
+            ours._replace(flat=True).beside(upstream(name, "peer")),
+            on_node.beside(upstream(name, "node"), 1, RECORDED_ON_NODE),
+            beyond._replace(cpu=ours.cpu - floor.cpu),
+        ]
+    others = [("task", "ready"), ("task", "list"), ("--help",)]
+    trials = {" ".join(("sf", *args)): lambda args=args: bench.sf(*args) for args in others}
+    return [*figures, *(await in_turn(trials, bench.few)).values()]
