@@ -191,14 +191,14 @@ def _element_row(element: Element, body: bytes, heads: str) -> Row:
         priority, task_type = element.priority, str(element.task_type)
         scheduled, assignee = element.scheduled_for or "", element.assignee or ""
         ref = element.description_ref or ""
-        place = element.metadata.get("source")
-        if isinstance(place, dict) and isinstance(place.get("path"), str):
-            source = place["path"]
     elif isinstance(element, Document):
         kind, status, name = "document", str(element.status), element.title or ""
     else:
         kind, status, name = element.type, str(getattr(element, "status", "") or ""), element.label
         ref = getattr(element, "description_ref", "") or getattr(element, "content_ref", "")
+    place = element.metadata.get("source")
+    if isinstance(place, dict) and isinstance(place.get("path"), str):
+        source = place["path"]
     deleted = element.deleted_at is not None or status == "tombstone"
     return (
         element.id,
