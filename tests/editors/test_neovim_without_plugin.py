@@ -71,7 +71,7 @@ def test_a_todo_that_was_just_typed_lands(model, repo, tmp_path, monkeypatch):  
     done = subprocess.run(command, cwd=repo, capture_output=True, text=True, timeout=220)
 
     assert done.returncode == 0, done.stderr
-    assert "# TODO: Add a farewell\ndef hello" in script.requests[0].text
+    assert r"# TODO: Add a farewell\ndef hello" in script.requests[0].text
     subjects = git(repo, "log", "-2", "--format=%s").splitlines()
     assert subjects == ["Say goodbye", "Prepare for: Add a farewell"]
     assert (repo / "greet.py").read_text().startswith("def farewell")

@@ -67,6 +67,7 @@ def test_a_plan_file_reads_back_as_it_was_written(plan, saved):
         "\ufeff# Plan\r\n* [ ] One\r\n\t* [X] Two\r\n\t\tWhy\r\n* [ ] Three AFTER: one\r\n",
         "\n#  Plan \n\n+ [] One\n\n    + [x]  Two\n      Why\n\n+ [ ] Three\n  After: One\n\n",
         "# Plan\n1. [ ] One\n   - [x] Two\n     Why\n2. [ ] Three (after: 1)",
+        "# Plan\n- [ ] One\n  - [x] Two\n    Why\n- [ ] Three after: One".replace(" ", "\xa0"),
     ],
 )
 def test_a_plan_reads_the_same_however_it_is_typed(typed):

@@ -170,7 +170,7 @@ async def test_messages_are_read_replied_to_and_archived(editor, team):
     theirs = Context(team.quarry, Caller(entity_id=other.id))
     sent = await invoke(theirs, "message.send", {"to": "operator", "content": "Ready?"})
     await inbox.shows("Unread (1)")
-    assert editor.changes[-1]["summary"]["unread"] == 1
+    await until(lambda: editor.changes[-1]["summary"]["unread"] == 1)
     await inbox.act("Ready?", "Mark as read")
     await inbox.shows("## Read (1)")
     reply = {"operation": "message.reply", "params": {"id": sent.id}, "ask": "content"}

@@ -12,7 +12,7 @@ from stoneforge.operations.views.diffing import trimmed, typed_lines
 from stoneforge.operations.views.sheet import Fault
 
 MOST_ENTRIES = 2000
-ENTRY = re.compile(r"([ \t]*)(?:[-*+]|(\d+)[.)])[ \t]+\[([ xX]?)\](?:[ \t]+|$)(.*)")
+ENTRY = re.compile(r"(\s*)(?:[-*+]|(\d+)[.)])\s+\[([\sxX]?)\](?:\s+|$)(.*)")
 _HEADING = re.compile(r"#[ \t]+(.*)")
 _NAMED = re.compile(rf"(.*)\(({ID_PATTERN})\)\s*(?:\(?after\s*:(.*))?", re.IGNORECASE)
 _AFTER = re.compile(r"(.*?)[\s,;]+\(?after\s*:(.*)", re.IGNORECASE)
@@ -113,6 +113,8 @@ def read(text: str) -> Checklist:
     ancestors: list[tuple[int, int]] = []
     into: list[str] | None = intro
     for number, line, plain in _outside_fences(typed_lines(text)):
+        if not line.lstrip().startswith(">"):  # Pasted text has these for spaces.
+            line = line.replace("\xa0", " ")
         if plain and (match := ENTRY.fullmatch(line)):
             if not match[4].strip():
                 continue

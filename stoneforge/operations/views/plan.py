@@ -132,9 +132,9 @@ async def apply(
     quarry, typed = ctx.quarry, checklist.read(text)
     async with ctx.write() as batch:
         require_sound(await check(quarry, text))
+        if not (typed.entries or (plan and typed.head)):
+            raise StoneforgeError("INVALID_INPUT", "There is no checklist: - [ ] A task")
         if plan is None:
-            if not typed.entries:
-                raise StoneforgeError("INVALID_INPUT", "There is no checklist: - [ ] A task")
             title = typed.head.title if typed.head else path or "Plan"
             source = {"source": {"path": path}} if path else {}
             plan = await batch.create(Plan(title=title, metadata=source))
