@@ -141,8 +141,10 @@ class Tree:
         child = self._transport.get_pid(), self._protocol.exited_at or time.time()
         count = await _end(_variable(self._marker), grace, child)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._protocol.exited.wait(), 10)
-            await asyncio.wait_for(self._protocol.drained.wait(), 2)
+            async with asyncio.timeout(10):
+                await self._protocol.exited.wait()
+            async with asyncio.timeout(2):
+                await self._protocol.drained.wait()
         self._transport.close()
         return count
 

@@ -60,7 +60,7 @@ def worker_spec(agent, repo, **changes):
 
 
 class Recorder:
-    """A host that keeps what it is told. `decide` answers permission requests."""
+    """A host that keeps what it is told. `decide` answers permission requests; None waits."""
 
     def __init__(self, decide):
         self.decide = decide
@@ -79,7 +79,7 @@ class Recorder:
 
     async def ask_permission(self, request):
         self.asked.append(request)
-        return self.decide(request)
+        return self.decide(request) or await asyncio.Future()
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

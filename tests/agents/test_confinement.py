@@ -26,17 +26,19 @@ async def test_ordinary_work_needs_no_permission(agent, model, repo, home):
     commit(repo, {"test_it.py": TESTS})
     (home / ".config/git").mkdir()
     (home / ".config/git/ignore").write_text("*.swp\n")
-    spec = worker_spec(agent, repo, prompt="Greet", tools=(REPORT,))
+    (granted := home / "granted").mkdir()
+    spec = worker_spec(agent, repo, prompt="Greet", tools=(REPORT,), writable=(str(granted),))
     commit(repo, {"later.txt": "later\n"})
     script = model.script(
         "Greet",
         Write("hello.txt", "hello\n"),
+        Write(f"{granted}/by-tool", "yes\n"),
         Shell(
             "for n in 1 2; do echo $n > $n.txt; done; touch a.swp $(mktemp) && "
             "git stash -qu && git stash pop -q && git add -A && "
             "git commit -qF - <<END\nGreet\nEND\ngit rebase -q main"
         ),
-        Shell(f"{sys.executable} -B -m unittest 2>&1"),
+        Shell(f"touch {granted}/by-shell; {sys.executable} -B -m unittest 2>&1"),
         Call("report", summary="Greeted."),
     )
 
@@ -46,6 +48,7 @@ async def test_ordinary_work_needs_no_permission(agent, model, repo, home):
     assert host.calls == [("report", {"summary": "Greeted."})]
     assert "Ran 1 test" in script.results[-2] and "OK" in script.results[-2]
     assert "Thank you for the report." in script.results[-1]
+    assert {path.name for path in granted.iterdir()} == {"by-tool", "by-shell"}
     assert "Rule: owls." in script.requests[0].text
     assert git(repo, "diff", "--name-only", "main", "task").split() == [
         "1.txt",

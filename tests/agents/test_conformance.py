@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from stoneforge.smithy.providers.session import (
     Consumed,
@@ -254,21 +255,21 @@ async def test_steer_interrupt_and_resume_after_a_429(agent, model, repo):
     model.recover()
     model.script("Take a while", Say("Resumed."))
     earlier = len(script.requests)
-    again = await run_turn(
-        worker_spec(
-            agent,
-            repo,
-            prompt="Carry on.",
-            instructions=spec.instructions,
-            resume=host.conversation,
-        )
-    )
-    assert again.ended == TurnEnded("Resumed.")
+    resumed = structs.replace(spec, prompt="Carry on.", resume=host.conversation)
+    async with running(resumed) as (session, again):
+        assert await again.end() == TurnEnded("Resumed.")
+        assert again.of(Text) == [Text("Resumed.")]
+        assert tokens(again) == calls(len(script.requests) - earlier)
+
+        model.script("Take a while", Shell("touch ../outside", escalate=True))
+        again.decide = lambda request: None
+        await session.send("One last thing.")
+        await until(lambda: again.asked)
+        earlier = len(script.requests)
+    assert len(script.requests) == earlier, "closing is not taken for a denial"
     assert again.conversation == host.conversation
-    assert again.of(Text) == [Text("Resumed.")]
     assert "Use the blue paint." in script.requests[-1].text
     assert "You are a tinsmith." in script.requests[-1].text
-    assert tokens(again) == calls(len(script.requests) - earlier)
 
 
 async def test_a_lost_conversation_is_reported_as_such(agent, model, repo):

@@ -173,7 +173,8 @@ class BaseSession(ABC):
         """Describe an agent that stopped talking to us."""
         assert self._tree
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._tree.exited(), 2)
+            async with asyncio.timeout(2):
+                await self._tree.exited()
         await self._tree.end()
         code = await self._tree.exited()
         how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"

@@ -91,7 +91,8 @@ async def preflight(spec: SessionSpec) -> None:
         tree = await Tree.start(await _ready_argv(spec), str(Path.home()), spec.env)
         try:
             async with rpc.connect(tree, lambda method, params: None, _unknown) as connection:
-                await asyncio.wait_for(_sign_in(connection), 30)
+                async with asyncio.timeout(30):
+                    await _sign_in(connection)
         finally:
             await tree.end()
 
@@ -220,10 +221,10 @@ class CodexSession(Conversation):
                 # An approval for one of the user's MCP tools. A form with fields we cannot show.
                 answer = PermissionAnswer(False)
                 if params["mode"] == "form" and not params["requestedSchema"].get("properties"):
-                    tool = f"{params['serverName']}: {params['message']}"
-                    self.explain(
-                        answer := await self.ask(permissions.to_use(tool, params.get("_meta")))
-                    )
+                    meta = params.get("_meta") or {}
+                    tool = f"{params['serverName']}: {meta.get('tool_name') or params['message']}"
+                    answer = await self.ask(permissions.to_use(tool, meta.get("tool_params", meta)))
+                    self.explain(answer)
                 return {"action": "accept" if answer.allow else "decline", "content": {}}
         return await _unknown(method, params)
 

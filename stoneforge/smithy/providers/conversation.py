@@ -85,7 +85,8 @@ class Conversation(BaseSession):
 
         async def write() -> None:
             try:
-                await asyncio.wait_for(starting, START_SECONDS)
+                async with asyncio.timeout(START_SECONDS):
+                    await starting
             except TimeoutError:
                 raise RuntimeError(f"it did not start within {START_SECONDS} seconds") from None
             while True:

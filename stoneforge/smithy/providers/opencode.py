@@ -121,7 +121,8 @@ class OpenCodeSession(AcpSession):
     async def settle(self, reply: Json) -> None:
         """The stream may be a moment behind the reply."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._quiet.wait(), 3)
+            async with asyncio.timeout(3):
+                await self._quiet.wait()
 
     async def deliver(self, message: Message) -> None:
         self._quiet.clear()
