@@ -17,7 +17,7 @@ from stoneforge.operations.hosting import hosting
 from stoneforge.operations.table import invoke
 from stoneforge.smithy import switches
 from stoneforge.smithy.api import Smithy
-from stoneforge.smithy.attention.items import Item, Kind
+from stoneforge.smithy.attention.items import Item, Kind, Param
 from stoneforge.smithy.landing.status import reconsider
 from stoneforge.smithy.overview import Overview, landed, overview
 from stoneforge.smithy.sessions.permissions import Permission
@@ -131,7 +131,7 @@ async def put_to_human(ctx: Context, item: Item) -> None:
             tell(str(error))
 
 
-async def _choose(item: Item) -> tuple[str, dict[str, str | bool]]:
+async def _choose(item: Item) -> tuple[str, dict[str, Param]]:
     tell(f"\n{' '.join(filter(None, (item.task, item.title)))}\n{item.why}")
     if item.detail and item.detail not in item.why:
         tell(textwrap.indent(item.detail, "    "))

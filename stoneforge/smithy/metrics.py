@@ -73,7 +73,7 @@ async def measure(
     now: float,
     provider: str | None = None,
 ) -> Metrics:
-    """A session counts when it began, a landing for the last session, a first pass for the first."""
+    """A session counts when it began, a landing for the last one, a first pass for the first."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     total, key_of = _Tally(), _KEYS[group_by]
 

@@ -12,10 +12,15 @@ from tests.support.repos import git, make_repo
 INIT = """
 vim.o.statusline = "%t %= %{v:lua.require'stoneforge'.statusline()} "
 _G.events = {}
+local seen = {}
 vim.api.nvim_create_autocmd("User", {
   pattern = { "StoneforgeAttention", "StoneforgeLanded" },
   callback = function(event)
-    table.insert(events, event.data.item and event.data.item.kind or event.data.title)
+    local what = event.data.item or { kind = "landed", id = event.data.id }
+    if not seen[what.id] then
+      seen[what.id] = true
+      table.insert(events, what.kind)
+    end
   end,
 })
 """
@@ -108,9 +113,10 @@ def test_from_set_up_to_landed(model, tmp_path, home):  # noqa: F811
         assert "greet.py" not in git(repo, "ls-tree", "main")
         nvim.keys("A")
         nvim.until("#events == 5")
+        nvim.until("vim.fn.tabpagenr('$') == 1")
         nvim.keys("-")
         nvim.see("Recently landed", "Nothing needs you")
-        events = ["plan", "permission", "review", "review", "Add a warm greeting"]
+        events = ["plan", "permission", "review", "review", "landed"]
         assert nvim.lua("return events") == events
         assert nvim.lua("return vim.v.errmsg") == ""
 

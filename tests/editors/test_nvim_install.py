@@ -66,3 +66,16 @@ def test_the_help_is_complete_and_its_tags_are_current(repo, tmp_path):
     command = [require_program("nvim"), "--clean", "--headless", f"+helptags {copy}", "+quit"]
     subprocess.run(command, check=True)
     assert (copy / "tags").read_text() == (PLUGIN / "doc/tags").read_text()
+
+
+def test_another_program_named_sf_is_told_apart(repo, tmp_path):
+    other = tmp_path / "sf"
+    other.write_text("#!/bin/sh\necho 'A sales tool' >&2\nexit 2\n")
+    other.chmod(0o755)
+    init = f"vim.lsp.config('stoneforge', {{ cmd = {{ '{other}', 'lsp' }} }})"
+    with neovim(repo, init=init) as nvim:
+        nvim.command("Stoneforge setup")
+        nvim.see("The server did not start. See :checkhealth stoneforge")
+        nvim.command("checkhealth stoneforge")
+        nvim.until(lambda: "is not Stoneforge's `sf`" in nvim.text())
+        assert "Install it with: uv tool install" in nvim.text()

@@ -48,7 +48,7 @@ async def test_the_board_is_live_keeps_the_cursor_and_outlives_the_server(team):
         server_of(nvim).kill()
         await team.add("Sweep the yard", accept=False, priority=1)
         nvim.see("Sweep the yard")
-        nvim.go_to("more: `sf task ready`")
+        nvim.go_to("and 3 more")
         nvim.keys("<CR>")
         nvim.choose("Chore 0")
         nvim.see("title: Chore 0")
@@ -166,3 +166,49 @@ async def test_a_question_a_failure_and_a_review_of_several_files(team):
         nvim.until("vim.fn.tabpagenr('$') == 1 and #vim.fn.getqflist() == 0")
         assert nvim.lua("return vim.v.errmsg") == ""
     assert "thirty" in team.git("show", "main:a.txt")
+
+
+async def test_a_session_is_followed_and_steered_and_only_what_was_seen_is_approved(team):
+    commit(team.repo, {"app.py": "# TODO: count to three\n"})
+    await team.configure(merge={"require_approval": True})
+    id = await team.add("Count", "seq 100; gate one; seq 200 300; gate two; echo $LAUNCH > n.txt")
+    keys = "vim.g.stoneforge = { hand_over = false, keys = { approve = 'ga' } }"
+
+    with neovim(team.repo, "app.py", init=keys) as nvim:
+        await team.reached("one")
+        nvim.command("Stoneforge session")
+        nvim.see(" 100\n")
+        team.open("one")
+        nvim.see(" 300\n", "Running")
+        nvim.go_to("250")
+        nvim.keys("i")
+        nvim.see("<C-g> interrupt")
+        nvim.keys("Count faster<Esc>:wq<CR>")
+        nvim.see("Sent.")
+        team.open("two")
+        await team.needs("review")
+        nvim.until(lambda: "**Review**" in nvim.text())
+        assert "Count faster" in team.prompt(id)
+        assert nvim.lua(LINE) == "250"
+
+        nvim.keys("r")
+        nvim.see("ga approve", "round 1")
+        await team.call("review.request-changes", id=id, message="Again")
+        nvim.see("There is a newer version")
+        await team.needs("review")
+        nvim.keys("ga")
+        nvim.until("vim.fn.execute('messages'):find('Reload first')")
+        nvim.keys("r")
+        nvim.see("round 2")
+        nvim.keys("ga")
+        await team.landed(id)
+
+        nvim.until("vim.fn.tabpagenr('$') == 1")
+        nvim.keys("q:Stoneforge delegate<CR>")
+        task = await titled(team, "count to three")
+        await until(lambda: team.launches(task.id))
+        nvim.keys("gra")
+        nvim.choose("Ask the director")
+        nvim.see("<C-s> send")
+        nvim.keys("Why three?<C-s>")
+        nvim.see("director", "> Why three?")

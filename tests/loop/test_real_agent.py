@@ -138,6 +138,41 @@ async def test_a_refused_login_pauses_the_provider_and_spends_no_attempt(team):
         assert (await team.landed(id)).failures == 0
 
 
+async def test_one_tasks_mistyped_model_holds_that_task_alone(team):
+    await team.configure(dispatch={"max_workers": 1})
+    team.model.script("Mistyped", Refuse(404), *FINISH)
+    team.model.script("Ordinary", Write("other.txt", "other\n"), Call("task_complete"))
+    id = await team.add("Mistyped", priority=1, metadata={"model": "claude-sonet"})
+    other = await team.add("Ordinary")
+
+    (item,) = (await team.run()).needs_you
+
+    assert (await team.job(other)).outcome == "landed"
+    assert item.task == id and "cannot use this model" in item.why
+    assert (await team.job(id)).failures == 0
+
+
+async def test_a_quota_warning_lets_work_finish_and_starts_no_more(team, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
+    await team.configure(dispatch={"max_workers": 1})
+    nearly = {"anthropic-ratelimit-unified-status": "allowed_warning"}
+    team.model.headers = usage_limit(int(time.time()) + 3600).headers | nearly
+    team.model.headers |= {
+        "anthropic-ratelimit-unified-5h-utilization": "0.95",
+        "anthropic-ratelimit-unified-5h-surpassed-threshold": "0.9",
+    }
+    team.model.script("Under way", *FINISH)
+    first, second = await team.add("Under way", priority=1), await team.add("Later")
+
+    async with team.running():
+        await team.landed(first)
+        (row,) = (await overview(team.smithy)).waiting
+
+    assert row.id == second and "close to its usage limit" in row.detail
+    assert (await team.call("session.list", id=second)).total == 0
+
+
 async def test_a_missing_login_is_reported_before_any_setup_runs(team, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     await team.configure(worktree={"setup": f"touch {team.scratch / 'set-up'}"})

@@ -38,7 +38,7 @@ async def check_outcomes(team, pieces, attempts):
 
 
 def check_target_was_green(team, folder):
-    """Run the project's tests on each commit at which the target has pointed. Gives their number."""
+    """Run the project's tests on each commit that the target has pointed at, and count them."""
     commits = set(team.git("reflog", "--format=%H", "main").split())
     git(team.repo.parent, "clone", "-q", "--shared", "--no-checkout", str(team.repo), str(folder))
     for commit in commits:

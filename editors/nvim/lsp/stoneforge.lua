@@ -16,5 +16,12 @@ return {
     handOver = require("stoneforge.options").get().hand_over,
   },
   handlers = require("stoneforge.handlers"),
+  commands = {
+    -- So that a code action or a lens does what the plugin's own keys do.
+    ["stoneforge.choose"] = function(command, context)
+      local root = assert(vim.lsp.get_client_by_id(context.client_id)).root_dir --[[@as string]]
+      require("stoneforge.choices").take(root, server.plain(command.arguments[1]))
+    end,
+  },
   on_init = server.on_init,
 }

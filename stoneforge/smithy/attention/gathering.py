@@ -8,7 +8,7 @@ from stoneforge.core.elements import Plan, Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.acceptance import Acceptance, Arrival
 from stoneforge.smithy.api import Smithy
-from stoneforge.smithy.attention.items import Choice, Item, Kind, Notice
+from stoneforge.smithy.attention.items import Choice, Item, Kind, Notice, Param
 from stoneforge.smithy.jobs import Duty, HoldKind, Job
 from stoneforge.smithy.landing import status as landing
 from stoneforge.smithy.loop.observe import Observation
@@ -21,7 +21,7 @@ from stoneforge.smithy.trust import asking
 from stoneforge.smithy.workflows import runs
 
 
-def _choice(title: str, operation: str, ask: str | None = None, **params: str | bool) -> Choice:
+def _choice(title: str, operation: str, ask: str | None = None, **params: Param) -> Choice:
     return Choice(title=title, operation=operation, params=params, ask=ask)
 
 

@@ -24,12 +24,15 @@ class Kind(StrEnum):
     NOTICE = "notice"
 
 
+Param = str | bool | tuple[str, ...]
+
+
 class Choice(Value, frozen=True, kw_only=True):
     """One way to answer: an operation, ready to call."""
 
     title: str
     operation: str
-    params: dict[str, str | bool | tuple[str, ...]]
+    params: dict[str, Param]
     ask: str | None = None
     """A parameter whose text the human has to type first."""
 

@@ -71,7 +71,10 @@ def on_hold(kind: HoldKind, reason: str) -> Ending:
     return Ending(reason, lambda job: job if job.hold else jobs.held(job, kind, reason))
 
 
-def after(failed: Failed, job: Job, now: float) -> Ending:
+def after(failed: Failed, job: Job, now: float, customised: bool = False) -> Ending:
+    if failed.kind is FailureKind.SETUP and customised:
+        # The fault may lie in this job's own model or program, so the provider's others go on.
+        return on_hold(HoldKind.SETUP, failed.message)
     if kind := _PAUSES.get(failed.kind):
         return Ending(failed.message, trouble=Trouble(kind, failed.message, failed.resets_at))
     if failed.kind is FailureKind.BUDGET:

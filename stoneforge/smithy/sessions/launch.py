@@ -58,6 +58,8 @@ class Launch(Struct, frozen=True):
     opening: str
     """The first message, which carries the job's notes."""
     digest: str | None
+    customised: bool
+    """The task or the agent names its own model or program."""
 
 
 def provider_for(config: Config, name: str, executable: str | None = None) -> Provider:
@@ -130,18 +132,16 @@ async def plan_launch(
         **({"SF_TASK_ID": job.current_task} if task else {}),
     }
     # A model's name means something to one provider only.
-    models = (
-        metadata_text(task, "model") if task else None,
-        agent.model if provider.name == (agent.provider or config.provider) else None,
-        own.model,
-        config.model if provider.name == config.provider else None,
+    chosen = (metadata_text(task, "model") if task else None) or (
+        agent.model if provider.name == (agent.provider or config.provider) else None
     )
+    usual = own.model or (config.model if provider.name == config.provider else None)
     spec = SessionSpec(
         provider=provider,
         cwd=str(cwd),
         prompt="" if provider.converses else opening,
         instructions=instructions,
-        model=next(filter(None, models), None),
+        model=chosen or usual,
         resume=job.conversation,
         env=own.env | env | identity,
         marker=job.claim.token,
@@ -151,7 +151,7 @@ async def plan_launch(
         confinement=await _confinement(smithy, config),
         max_usd=config.budget.task_usd * job.allowances - job.spend.usd,
     )
-    return Launch(spec, opening, digest)
+    return Launch(spec, opening, digest, customised=bool(chosen or executable))
 
 
 async def _confinement(smithy: Smithy, config: Config) -> Confinement:

@@ -236,7 +236,8 @@ class Run:
             case QuotaWarning(message=message, resets_at=until):
                 await self._ledger.troubled(Trouble(PauseKind.QUOTA, message, until))
             case Failed():
-                return endings.after(news, await self._ledger.job() or self._job, time.time())
+                job = await self._ledger.job() or self._job
+                return endings.after(news, job, time.time(), launch.customised)
             case TurnEnded():
                 return await self._after_turn(news, launch, session)
         return None

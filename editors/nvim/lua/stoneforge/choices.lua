@@ -21,6 +21,9 @@ local M = {}
 ---@field detail? string
 ---@field choices? stoneforge.Choice[]
 
+---Operations that the director answers in its session, with the field of the result that names it.
+local DIRECTOR = { ["plan.draft"] = "director", ["director.ask"] = "id" }
+
 ---Call an operation with composed text, and tell the draft whether it arrived.
 ---@param root string
 ---@param operation string
@@ -28,12 +31,14 @@ local M = {}
 ---@param settle fun(arrived: boolean)
 ---@param done? fun(result: any) By default, the outcome is shown
 function M.deliver(root, operation, params, settle, done)
+  local director = DIRECTOR[operation]
+  params = vim.tbl_extend("force", params, { report = not (done or director) })
   server.call(root, operation, params, function(result)
-    settle(result ~= nil) -- Nil if the user declined to trust the workspace.
-    if result and done then
+    settle(result ~= nil) -- Nil if trust was declined, or the server has shown an error.
+    if result and director then
+      require("stoneforge.view").open(root, result[director], "session")
+    elseif result and done then
       done(result)
-    elseif result then
-      message.news(type(result.message) == "string" and result.message or "Sent.")
     end
   end, function(error)
     settle(false)

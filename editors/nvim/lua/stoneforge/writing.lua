@@ -2,7 +2,6 @@
 local choices = require("stoneforge.choices")
 local compose = require("stoneforge.ui.compose")
 local message = require("stoneforge.ui.message")
-local view = require("stoneforge.view")
 
 local M = {}
 
@@ -155,9 +154,7 @@ function M.goal(root, words)
     title = "Goal for the director",
     hint = "What do you want? The director drafts a plan, and nothing starts until you say so",
     send = function(text, settle)
-      choices.deliver(root, "plan.draft", { goal = text }, settle, function(drafting)
-        view.open(root, drafting.director, "session")
-      end)
+      choices.deliver(root, "plan.draft", { goal = text }, settle)
     end,
   }, words)
 end
@@ -171,9 +168,7 @@ function M.question(root, place, words)
     title = "Ask the director" .. describe(place),
     send = function(text, settle)
       local params = vim.tbl_extend("error", place, { text = text })
-      choices.deliver(root, "director.ask", params, settle, function(asked)
-        view.open(root, asked.id, "session")
-      end)
+      choices.deliver(root, "director.ask", params, settle)
     end,
   }, words)
 end

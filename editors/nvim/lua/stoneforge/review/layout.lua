@@ -144,11 +144,15 @@ local function display(review, index, texts)
     vim.api.nvim_win_set_buf(windows[side], buffer)
     keys.bind(buffer, "Review", review.keys)
     vim.api.nvim_win_call(windows[side], vim.cmd.diffthis)
-    local bar = "%s%%* %%<%s %%=%s"
+    local bar, absent = "%s%%* %%<%s %%=%s", side == "old" and file.status == "added"
     page.set_local(windows[side], {
       number = true,
       foldcolumn = "0",
-      winbar = bar:format(bars[side], page.literal(paths[side]), side == "new" and hint or ""),
+      winbar = bar:format(
+        bars[side],
+        absent and "" or page.literal(paths[side]),
+        side == "new" and hint or ""
+      ),
     })
   end
   -- A side with nothing in it needs no room.

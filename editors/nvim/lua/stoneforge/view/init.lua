@@ -65,6 +65,7 @@ function M.present(uri, split)
   elseif (kind == "board" or kind == "inbox") and vim.fn.line(".") == 1 then
     vim.fn.search("^- ", "W")
   end
+  require("stoneforge.view.patch").fit(0)
 end
 
 ---@param root string

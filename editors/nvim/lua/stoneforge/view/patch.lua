@@ -35,6 +35,17 @@ local function keep_place(window, old, follow)
   end
 end
 
+---Scroll back, if lines are out of sight above while there is room for all.
+---@param window integer
+function M.fit(window)
+  vim.api.nvim_win_call(window, function()
+    local room = vim.fn.winheight(0)
+    if vim.fn.line("$") <= room and vim.api.nvim_win_text_height(0, {}).all <= room then
+      vim.fn.winrestview({ topline = 1 })
+    end
+  end)
+end
+
 ---@param buffer integer
 ---@param new string[]
 ---@param follow boolean Whether a cursor on the last line stays on the last line
@@ -59,6 +70,7 @@ function M.apply(buffer, new, follow)
   for _, restore in ipairs(places) do
     restore(new)
   end
+  vim.iter(vim.fn.win_findbuf(buffer)):each(M.fit)
 end
 
 return M
