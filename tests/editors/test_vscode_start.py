@@ -25,8 +25,12 @@ async def test_it_waits_for_trust_and_for_sf_then_pages_a_large_store(vscode, re
         await expect(code.view("Needs You")).to_contain_text("stays off in Restricted Mode")
         await code.page.get_by_role("button", name="Manage Workspace Trust").click()
         await code.page.get_by_role("button", name="Trust", exact=True).click()
-        await expect(code.view("Needs You")).to_contain_text("uv tool install stoneforge-lsp")
-        await code.page.keyboard.press("Escape")
+        await expect(code.view("Needs You")).to_contain_text("uv tool install .")
+        await (
+            code.page.locator(".monaco-modal-editor-block")
+            .get_by_role("button", name="Close")
+            .first.click()
+        )
         assert not code.language_servers()
 
         program.symlink_to(Path(sys.executable).with_name("sf"))

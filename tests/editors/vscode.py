@@ -27,7 +27,7 @@ from tests.support.programs import require_program
 from tests.support.waiting import until
 
 EXTENSION = Path(__file__).parents[2] / "editors/vscode"
-TIMEOUT_MS = 90_000
+TIMEOUT_MS = 60_000
 SETTINGS = {
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",

@@ -170,7 +170,7 @@ async def test_a_quota_warning_lets_work_finish_and_starts_no_more(team, monkeyp
         (row,) = (await overview(team.smithy)).waiting
 
     assert row.id == second and "close to its usage limit" in row.detail
-    assert (await team.call("session.list", id=second)).total == 0
+    assert await team.job(second) is None
 
 
 async def test_a_missing_login_is_reported_before_any_setup_runs(team, monkeypatch):

@@ -196,7 +196,7 @@ async def test_a_session_streams_and_is_steered_stopped_and_resumed(editor, team
 
     await view.shows("hello 1")
     team.open("more1")
-    await view.shows("bye")
+    await until(lambda: "bye" in said())  # The view has that word in the prompt too.
     await view.act("bye", "Stop the agent")
     await view.shows("Held")
     view.type_below("Type below", "Mind the gap")

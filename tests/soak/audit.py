@@ -10,7 +10,7 @@ from stoneforge.core.elements import Task
 from tests.support.repos import git
 
 
-async def check_outcomes(team, pieces, attempts):
+async def check_outcomes(team, pieces, attempts, kills):
     """Every task has landed exactly once, or waits for a true reason. Gives those that wait."""
     trailers = team.git("log", "--format=%(trailers:key=Stoneforge-Task,valueonly)", "main")
     landings = Counter(trailers.split())
@@ -31,7 +31,8 @@ async def check_outcomes(team, pieces, attempts):
             item = needs.pop(piece.id, None)
             assert item and item.kind == "attempts", (piece, item)
             assert len(team.launches(piece.id)) >= attempts, (piece, item)
-            assert piece.kind == "hopeless" or "conflicts" in item.why, (piece, item)
+            killed = kills[piece.id] and "signal 9" in item.why
+            assert piece.kind == "hopeless" or killed or "conflicts" in item.why, (piece, item)
         waiting.add(piece.id)
     assert not landings and not needs, (landings, needs)
     return waiting

@@ -20,6 +20,8 @@ class Faults:
         self.commits = []
         """The user's commits on the target."""
         self.draft = None
+        self.kills = Counter()
+        """By task. No more than two each, or the last few tasks could never finish."""
         self._deck = []
 
     async def strike(self, spare_leader):
@@ -45,12 +47,14 @@ class Faults:
 
     async def kill_agent(self):
         working = (await self._team.call("status", peek=True)).working
+        working = [row for row in working if self.kills[row.id] < 2]
         for row in self._random.sample(working, len(working)):
             for pid in self._team.launches(row.id)[-1:]:
                 with contextlib.suppress(psutil.Error):
                     agent = psutil.Process(pid)
                     if agent.environ().get("STONEFORGE_ROOT") == str(self._team.repo):
                         agent.kill()
+                        self.kills[row.id] += 1
                         return True
         return False
 

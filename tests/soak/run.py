@@ -46,7 +46,7 @@ async def soak(folder, seed, tasks, agents, pace=2.0):
                 await editor.start()
             await editors[0].call("daemon/start", yes=True)
             figures = await _endure(team, editors, faults, pieces, pace)
-            waiting = await audit.check_outcomes(team, pieces, ATTEMPTS)
+            waiting = await audit.check_outcomes(team, pieces, ATTEMPTS, faults.kills)
             for editor in editors:
                 assert not editor.errors and editor.notified
                 await until(lambda e=editor: all(id in e.board.read_text() for id in _held(pieces)))

@@ -3,8 +3,6 @@ import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 
-export const INSTALL_COMMAND = "uv tool install stoneforge-lsp";
-
 export function findProgram(configured: string): string | undefined {
   const name = configured.trim().replace(/^~(?=[\\/])/, homedir()) || "sf";
   // uv and pipx install to ~/.local/bin, which an editor started from a desktop often lacks.

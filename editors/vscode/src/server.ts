@@ -65,6 +65,8 @@ export class Server {
   async stop(): Promise<void> {
     const client = this.client;
     this.client = undefined;
+    // One that is restarting by itself cannot be stopped until that is over.
+    if (client?.state === State.Starting) await client.start().catch(() => undefined);
     // Stopping agents cleanly, or handing them over, takes longer than the default allows.
     await client?.dispose(15_000).catch((error) => this.log.warn(String(error)));
   }

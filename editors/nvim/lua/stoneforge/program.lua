@@ -14,7 +14,7 @@ function M.install_command()
   local here = vim.fs.normalize(debug.getinfo(1, "S").source:sub(2))
   local checkout = here:match("^(.*)/editors/nvim/lua/")
   local whole = checkout and vim.uv.fs_stat(checkout .. "/pyproject.toml")
-  return "uv tool install " .. (whole and vim.fn.shellescape(checkout) or "stoneforge-lsp")
+  return "uv tool install " .. (whole and vim.fn.shellescape(checkout) or "<a clone of Stoneforge>")
 end
 
 ---@return string? advice What to do, if the server's program cannot be run

@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { commands, Uri, window } from "vscode";
 import { confirm, mention, option, pick } from "../messages";
-import { INSTALL_COMMAND } from "../program";
 import { run } from "../subject";
 import type { Commands, Parts } from "./parts";
 
@@ -16,10 +15,14 @@ export function serverCommands({ team }: Parts): Commands {
     tour: () => commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH),
     showLog: () => team.server.log.show(),
 
-    install() {
-      const terminal = window.createTerminal("Install Stoneforge");
+    async install() {
+      const title = "Choose your clone of Stoneforge";
+      const folders = { canSelectFiles: false, canSelectFolders: true };
+      const [cwd] = (await window.showOpenDialog({ title, ...folders })) ?? [];
+      if (!cwd) return;
+      const terminal = window.createTerminal({ name: "Install Stoneforge", cwd });
       terminal.show();
-      terminal.sendText(INSTALL_COMMAND, false);
+      terminal.sendText("uv tool install .", false);
     },
 
     async menu() {
