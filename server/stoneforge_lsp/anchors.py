@@ -5,8 +5,6 @@ editor told us of. While the file is open, it simply moves with each edit.
 """
 
 from difflib import SequenceMatcher
-from itertools import islice
-from typing import cast
 
 import msgspec
 from lsprotocol import types as lsp
@@ -75,13 +73,12 @@ def find(source: Source, lines: list[str]) -> int | None:
 
 
 def line_of(task: Element, buffer: Buffer) -> int | None:
-    lost = ("lost", task.id)
-    if task.id not in buffer.anchors and lost not in buffer.memo:
+    if task.id not in buffer.anchors and task.id not in buffer.lost:
         source = source_of(task)
         if source and (line := find(source, buffer.lines)) is not None:
             buffer.anchors[task.id] = line
         else:
-            buffer.memo[lost] = True
+            buffer.lost.add(task.id)
     return buffer.anchors.get(task.id)
 
 
@@ -92,21 +89,7 @@ async def placed(project: Project, buffer: Buffer) -> list[tuple[int, Task]]:
 
 
 def links(buffer: Buffer) -> list[Mention]:
-    """Each id in a `TODO(...)`."""
-    if "links" not in buffer.memo:
-        found = (
-            link
-            for number, line in enumerate(buffer.lines)
-            if "el-" in line
-            for link in _linked(line, number)
-        )
-        buffer.memo["links"] = list(islice(found, MOST))
-    return cast(list[Mention], buffer.memo["links"])
-
-
-def _linked(line: str, number: int) -> list[Mention]:
-    start = line[: comments.LONGEST].upper()
-    return comments.linked(line, number) if "TODO" in start or "FIXME" in start else []
+    return buffer.links[:MOST]
 
 
 async def on_line(project: Project, buffer: Buffer, line: int) -> list[Element]:

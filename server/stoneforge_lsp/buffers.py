@@ -12,6 +12,8 @@ from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 
 from stoneforge.operations.views.diffing import hunks, split_lines
+from stoneforge_lsp import comments
+from stoneforge_lsp.comments import Mention
 
 if TYPE_CHECKING:
     from stoneforge_lsp.project import Folder, Project
@@ -33,8 +35,8 @@ class Buffer:
         self.newline = "\r\n" if "\r\n" in text[:10_000] else "\n"
         self.anchors: dict[str, int] = {}
         """The line of each task's place, which moves with the edits."""
-        self.memo: dict[object, object] = {}
-        """What has been worked out from the text as it is now."""
+        self.lost: set[str] = set()
+        """The tasks whose place is not in the text as it is now."""
         self.edited = asyncio.Event()
         self._codec, self._unit = _CODECS[encoding]
 
@@ -53,6 +55,11 @@ class Buffer:
         """As git would name it."""
         inside = self.path.is_relative_to(self.top)
         return self.path.relative_to(self.top).as_posix() if inside else self.path.name
+
+    @cached_property
+    def links(self) -> list[Mention]:
+        """Each id in a `TODO(...)`. An edit reads only its own lines again."""
+        return comments.links_in(self.lines)
 
     @property
     def text(self) -> str:
@@ -81,16 +88,21 @@ class Buffer:
         return lsp.Range(start=self.position(line, start), end=self.position(line, end))
 
     def apply(self, change: lsp.TextDocumentContentChangeEvent) -> None:
-        self.memo.clear()
+        self.lost.clear()
         self.edited.set()
         if not isinstance(change, lsp.TextDocumentContentChangePartial):
             self.lines = split_lines(change.text)
             self.anchors.clear()
+            vars(self).pop("links", None)
             return
         (first, start), (last, end) = self._at(change.range.start), self._at(change.range.end)
         head, tail = self.lines[first][:start], self.lines[last][end:]
         self.lines[first : last + 1] = new = split_lines(head + change.text + tail)
         shift = len(new) - (last - first + 1)
+        if "links" in vars(self):
+            before = [each for each in self.links if each.line < first]
+            after = [e._replace(line=e.line + shift) for e in self.links if e.line > last]
+            self.links = before + comments.links_in(new, first) + after
         for id, line in list(self.anchors.items()):
             if line > last or (
                 line == last and tail.strip() and (first < last or not head.strip())

@@ -105,3 +105,8 @@ def linked(line: str, number: int) -> list[Mention]:
         return []
     end = todo.word_end + len(todo.tag) + 2
     return [each for each in mentions(line, number) if todo.word_end < each.start < end]
+
+
+def links_in(lines: list[str], first: int = 0) -> list[Mention]:
+    likely = ((n, line) for n, line in enumerate(lines, first) if "el-" in line)
+    return [each for n, line in likely if _WORD.search(line) for each in linked(line, n)]

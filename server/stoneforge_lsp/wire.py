@@ -39,7 +39,13 @@ class Protocol(LanguageServerProtocol):
         return json.dumps(value, default=self._converter.unstructure).encode()
 
     def reply(self, id: object, member: str, encoded: bytes) -> None:
-        body = b'{"jsonrpc":"2.0","id":%s,"%s":%s}' % (self.encode(id), member.encode(), encoded)
+        self._send(b'"id":%s,"%s":%s' % (self.encode(id), member.encode(), encoded))
+
+    def notify_encoded(self, method: str, params: bytes) -> None:
+        self._send(b'"method":"%s","params":%s' % (method.encode(), params))
+
+    def _send(self, members: bytes) -> None:
+        body = b'{"jsonrpc":"2.0",%s}' % members
         assert self.writer
         self.writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
 

@@ -12,7 +12,7 @@ from stoneforge.quarry.api import Quarry
 from tests.agents.test_mcp import client as mcp_client
 from tests.bench.editor import editor
 from tests.bench.figures import Figure
-from tests.bench.timing import Sample, in_turn, medians, operations, remote
+from tests.bench.timing import Sample, here, in_turn, medians, operations, remote
 
 RECORDED_READY = {10_000: 271}
 """Upstream 1.25.0 in an earlier run, in milliseconds, inside its own process."""
@@ -40,7 +40,7 @@ async def _shared_calls(root):
 async def python(bench):
     calls = await _shared_calls(bench.root)
     async with Quarry.open(bench.root) as api:
-        [whole] = await operations(api, [("ready, whole list", "task.ready", {})], bench.rounds)
+        [whole] = await medians({"ready, whole list": lambda: here(api.ready)}, bench.rounds)
         flat = await operations(api, calls, bench.rounds, flat=True)
     figures = [whole.beside(None, 5, RECORDED_READY.get(bench.tasks)), *flat]
     return [each._replace(name=f"Python: {each.name}") for each in figures]

@@ -4,7 +4,6 @@ The agents are real Claude Code, and only their model is scripted. The pictures 
 and JetBrains Mono where those are installed (Debian: fonts-inter, fonts-jetbrains-mono).
 """
 
-import sys
 from pathlib import Path
 
 from playwright.async_api import expect
@@ -85,7 +84,7 @@ def write_scripts(scripted):
 async def stage(team, scripted):
     """Two tasks have landed, one awaits review, one asks permission, and one is being written."""
     write_scripts(scripted)
-    merge = {"test_command": f"{sys.executable} -m unittest", "require_approval": True}
+    merge = {"test_command": "python3 -m unittest", "require_approval": True}
     await team.configure(provider="claude-code", merge=merge)
     plan = await team.call("plan.create", title="Text statistics")
     ids = {}
@@ -133,5 +132,6 @@ async def test_make_the_pictures(vscode, model, home, tmp_path):  # noqa: F811
             await save(code, IMAGES / "vscode-board.png", "dark")
 
             await code.row("Needs You", "Review").click()
+            await code.row("Review", "wordstat").click()
             await code.comment("math.ceil", "Make the 200 words a minute a parameter.")
             await save(code, IMAGES / "vscode-review.png", "light")

@@ -10,6 +10,7 @@ from lsprotocol import types as lsp
 from stoneforge.operations.table import all_operations
 from stoneforge.quarry.setup import initialize
 from stoneforge_lsp import manual
+from stoneforge_lsp.methods import calls
 from tests.support.repos import make_repo, write_files
 from tests.support.waiting import until
 
@@ -23,6 +24,11 @@ def test_the_protocol_page_is_current():
     assert current, "Run `python -m stoneforge_lsp.manual`."
 
 
+def test_no_method_of_the_server_hides_an_operation():
+    names = {each.name for each in all_operations()}
+    assert not names & calls.OWN.keys() and names >= calls.EXTENDED.keys()
+
+
 @session_loop
 async def test_an_operation_is_a_request_and_a_command(editor, team, repo):
     commands = editor.started.capabilities.execute_command_provider.commands
@@ -32,6 +38,7 @@ async def test_an_operation_is_a_request_and_a_command(editor, team, repo):
     await editor.run(lsp.Command("", "stoneforge.task.create", arguments=[{"title": "Two"}]))
     page = await editor.call("task.list", limit=1, offset=1)
     assert (page["total"], page["items"][0]["id"], one["metadata"]) == (2, one["id"], metadata)
+    assert (await editor.call("show", id=one["id"]))["title"] == "One"
     assert editor.messages == []
     await editor.run(lsp.Command("", "stoneforge.daemon.status"))
     await editor.told("Auto-dispatch is off")

@@ -132,6 +132,17 @@ def test_the_edits_between_two_texts_turn_one_into_the_other(old, new, encoding)
     assert buffer.text == new
 
 
+@given(*[st.lists(st.sampled_from(["x", "", "# TODO(el-abc): A", "# FIXME(el-xyz)"]))] * 2)
+def test_links_follow_any_edit(old, new):
+    buffer = Buffer("", Path(), None, "\n".join(old), 1, "utf-16")
+    assert len(buffer.links) == sum("el-" in line for line in old)
+    for edit in reversed(buffer.edits_to(new or [""])):
+        buffer.apply(lsp.TextDocumentContentChangePartial(edit.range, edit.new_text))
+    assert [each.line for each in buffer.links] == [
+        n for n, line in enumerate(new) if "el-" in line
+    ]
+
+
 @pytest.mark.parametrize(
     "line",
     [

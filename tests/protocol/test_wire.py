@@ -47,7 +47,7 @@ def test_every_request_gets_one_reply(repo):
     assert code == -32602 and "position.line" in message and "textDocument" in message[20:]
     command = {"id": 4, "method": "workspace/executeCommand"}
     assert (
-        error(command | {"params": {"command": "stoneforge.show", "arguments": [1, 2]}})[0]
+        error(command | {"params": {"command": "stoneforge.view.show", "arguments": [1, 2]}})[0]
         == -32602
     )
     assert error({"id": 5, "method": "stoneforge/task/list", "params": [1]})[0] == -32602

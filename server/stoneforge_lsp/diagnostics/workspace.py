@@ -19,7 +19,7 @@ async def findings(editor: Editor, project: Project) -> None:
     found: dict[Path, list[Mark]] = {}
     for each in (await landing.findings(project.smithy))[:MOST]:
         offers = [standing.review_choice(each.task)]
-        offers.append(choice("Read the session", "show", name=each.task, kind="session"))
+        offers.append(choice("Read the session", "view.show", name=each.task, kind="session"))
         if each.comment:
             offers.append(choice("Remove the comment", "review.uncomment", comment=each.comment))
         failed = each.kind != "comment"
@@ -45,7 +45,9 @@ class Problems:
         found: dict[Path, list[Mark]] = {}
         for each in (await self._project.quarry.sync.problems())[:MOST]:
             path = workspace.sync_dir / Path(each.file or workspace.sync_files[0]).name
-            offers = [choice(f"Open {id}", "show", name=id) for id in dict.fromkeys(each.ids[:5])]
+            offers = [
+                choice(f"Open {id}", "view.show", name=id) for id in dict.fromkeys(each.ids[:5])
+            ]
             if each.kind == "incomplete":
                 offers.append(choice("Take it as it is", "doctor", fix=True))
             bad = each.kind == "bad-line"

@@ -44,7 +44,7 @@ async def _in_source(project: Project, buffer: Buffer) -> list[tuple[int, Offer]
     found: list[tuple[int, Offer]] = []
     for (line, id), task in tasks.items():
         state = standing.state_of(task, project.now)
-        found.append((line, choice(f"{id}: {state}", "show", name=id)))
+        found.append((line, choice(f"{id}: {state}", "view.show", name=id)))
         if state != "closed":
             others = [
                 c

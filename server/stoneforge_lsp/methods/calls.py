@@ -30,11 +30,12 @@ async def _choose(call: Call) -> object:
     return await choosing.choose(call, run)
 
 
-OWN: dict[str, Callable[[Call], Awaitable[object]]] = {
+Method = Callable[[Call], Awaitable[object]]
+OWN: dict[str, Method] = {
     "setup": setup.set_up,
     "choose": _choose,
     "answer": _answer,
-    "show": showing.show,
+    "view.show": showing.show,
     "board": showing.show,
     "inbox": showing.show,
     "visit": showing.visit,
@@ -45,7 +46,9 @@ OWN: dict[str, Callable[[Call], Awaitable[object]]] = {
     "apply": plans.apply,
     "session.subscribe": sessions.subscribe,
     "session.unsubscribe": sessions.unsubscribe,
-    # Operations that do more here than on the command line.
+}
+# Operations that do more here than on the command line.
+EXTENDED: dict[str, Method] = {
     "view.open": showing.open_view,
     "task.create": delegating.create,
     "task.delegate": delegating.delegate,
@@ -93,7 +96,8 @@ def _require(name: str) -> None:
 
 async def run(call: Call) -> object:
     _require(call.name)
-    return await (OWN[call.name](call) if call.name in OWN else call.invoke(call.name, call.params))
+    method = OWN.get(call.name) or EXTENDED.get(call.name)
+    return await (method(call) if method else call.invoke(call.name, call.params))
 
 
 async def _folder_for(editor: Editor, params: dict[str, Any]) -> Folder:

@@ -16,7 +16,17 @@ from stoneforge_lsp.methods.call import Call
 from stoneforge_lsp.views import OpenView
 
 Run = Callable[[Call], Awaitable[Any]]
-_SELF_EVIDENT = {"show", "board", "inbox", "visit", "revert", "answer", "link", "unlink", "choose"}
+_SELF_EVIDENT = {
+    "view.show",
+    "board",
+    "inbox",
+    "visit",
+    "revert",
+    "answer",
+    "link",
+    "unlink",
+    "choose",
+}
 
 
 class Chosen(Struct, frozen=True):

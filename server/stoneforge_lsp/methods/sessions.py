@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from stoneforge.core.ids import random_token
-from stoneforge.operations.table import to_builtins
+from stoneforge.operations.table import to_json
 from stoneforge.operations.views import files, session
 from stoneforge.smithy.sessions.transcript import SessionRecord, read_transcript, transcript_path
 from stoneforge_lsp.editor import Editor
@@ -77,5 +77,6 @@ class _Stream:
         while (part := read_transcript(path, self._end)).end > self._end or record != self._record:
             self._record, self._end = record, part.end
             event = {"subscription": self.id, "session": record, "entries": part.entries}
-            self._editor.notify("stoneforge/session/event", to_builtins(event | {"end": part.end}))
+            encoded = to_json(event | {"end": part.end})
+            self._editor.protocol.notify_encoded("stoneforge/session/event", encoded)
             await asyncio.sleep(0)

@@ -33,7 +33,7 @@ async def open_view(call: Call) -> Opened:
 
 
 async def show(call: Call) -> dict[str, str]:
-    if call.name != "show":
+    if call.name != "view.show":
         call = call._replace(params={"name": call.name})
     path = path_of((await open_view(call)).uri)
     assert path

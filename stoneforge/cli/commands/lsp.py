@@ -15,5 +15,7 @@ def command() -> None:
     from stoneforge_lsp.main import serve
 
     gc.freeze()
+    # By default the objects of one large answer set off a full collection, which takes 20 ms.
+    gc.set_threshold(10_000)
     gc.enable()
     raise click.exceptions.Exit(serve(current_flags().options()))

@@ -71,7 +71,7 @@ async def render(ctx: Context, id: str) -> View:
     ]
     if any(not each.sent for each in shown.comments):
         verdicts[1] = choice("Request changes", "review.request-changes", id=shown.id)
-    session = choice("Read the session", "show", name=shown.id, kind="session")
+    session = choice("Read the session", "view.show", name=shown.id, kind="session")
     return sheet.view(shown.id, [*verdicts * queued, session, standing.open_choice(shown.id)])
 
 

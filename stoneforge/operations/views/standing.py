@@ -28,11 +28,11 @@ def state_of(element: Element, now: Overview | None) -> str:
 
 
 def open_choice(id: str, what: str = "task") -> Choice:
-    return choice(f"Open the {what}", "show", name=id)
+    return choice(f"Open the {what}", "view.show", name=id)
 
 
 def review_choice(id: str) -> Choice:
-    return choice("Read the change", "show", name=id, kind="review")
+    return choice("Read the change", "view.show", name=id, kind="review")
 
 
 def item_choices(item: Item) -> list[Choice]:
@@ -42,7 +42,9 @@ def item_choices(item: Item) -> list[Choice]:
     if item.task and item.kind is Kind.PLAN:
         return [open_choice(item.task, "plan"), *item.choices]
     watch = (
-        [choice("Watch the session", "show", name=item.task, kind="session")] if item.task else []
+        [choice("Watch the session", "view.show", name=item.task, kind="session")]
+        if item.task
+        else []
     )
     return [*item.choices, *watch]
 
@@ -54,7 +56,7 @@ def activity_choices(activity: Activity) -> list[Choice]:
         found.append(review_choice(id))
     if activity.session:
         verb = "Watch" if stage is Stage.WORKING else "Read"
-        found.append(choice(f"{verb} the session", "show", name=id, kind="session"))
+        found.append(choice(f"{verb} the session", "view.show", name=id, kind="session"))
     if activity.duty is Duty.WORK:
         found.append(open_choice(id))
     if activity.duty is Duty.STEP:

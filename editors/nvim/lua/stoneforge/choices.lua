@@ -51,7 +51,7 @@ end
 ---@param about? string What it concerns, for the title of a draft
 function M.take(root, choice, about)
   local params = choice.params or {}
-  if choice.operation == "show" and params.kind == "review" then
+  if choice.operation == "view.show" and params.kind == "review" then
     require("stoneforge.review").open(root, params.name)
   elseif choice.ask then
     require("stoneforge.ui.compose").open({
@@ -107,7 +107,7 @@ function M.attend(root, item)
     return require("stoneforge.view").open(root, item.task)
   elseif item.task and (vim.b.stoneforge_view or {}).name ~= "sessions/" .. item.task then
     local params = { name = item.task, kind = "session" }
-    table.insert(choices, { title = "Show the session", operation = "show", params = params })
+    table.insert(choices, { title = "Show the session", operation = "view.show", params = params })
   end
   local detail = item.detail or ""
   detail = item.why:find(vim.trim(detail), 1, true) and "" or detail

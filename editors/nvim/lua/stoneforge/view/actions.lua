@@ -81,7 +81,7 @@ end
 ---@param kind? string
 local function show(missing, kind)
   return choose(missing, function(choice)
-    return choice.operation == "show" and choice.params.kind == kind
+    return choice.operation == "view.show" and choice.params.kind == kind
   end)
 end
 
@@ -89,7 +89,7 @@ end
 local enter_row = at_cursor(function(spot)
   local row = spot.here[#spot.here > 1 and 1 or 0]
   local first, in_session = row and row.choices[1], spot.view.kind == "session"
-  if first and first.operation == "show" and not in_session then
+  if first and first.operation == "view.show" and not in_session then
     return choices.take(spot.root, first, spot.about)
   end
   -- A session is read from its end, where whatever it waits for is a few lines up.
