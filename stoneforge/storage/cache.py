@@ -15,6 +15,8 @@ from stoneforge.storage.schema import SCHEMA, VERSION
 T = TypeVar("T")
 Database = sqlite3.Connection
 
+USUAL_SIZE = "PRAGMA cache_size = -6000"
+"""6 MB of pages. More would only copy what the system caches, into a server that is mostly idle."""
 _ROWS = 40
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN}
 _DAMAGE_IN_DETAIL = {sqlite3.SQLITE_IOERR_SHORT_READ, sqlite3.SQLITE_READONLY_DBMOVED}
@@ -95,7 +97,7 @@ class Cache(aiosqlite.Connection):
         self._swap(sqlite3.connect(address, uri=True, timeout=60, isolation_level=None))
         self.db.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
-            "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 16000000"
+            f"{USUAL_SIZE}; PRAGMA journal_size_limit = 16000000"
         )
 
     def _swap(self, connection: Database) -> None:

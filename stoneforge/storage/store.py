@@ -15,7 +15,7 @@ import msgspec
 
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.core.lines import Line
-from stoneforge.storage.cache import Cache, Database
+from stoneforge.storage.cache import USUAL_SIZE, Cache, Database
 from stoneforge.storage.checkout import Home, operation_in_progress, wait_until_still
 from stoneforge.storage.importing import Import
 from stoneforge.storage.journal import Journal, Origin
@@ -260,4 +260,4 @@ def _bulk(db: Database) -> Iterator[None]:
     finally:
         if collecting:
             gc.enable()
-        db.execute("PRAGMA cache_size = -16000")
+        db.execute(USUAL_SIZE)

@@ -44,21 +44,19 @@ async def measure(bench):
                 now = time.time()
                 assert decide((await observe(smithy, now, frozenset())).state, now).actions
 
-            flat = {
+            trials = {
                 "a pass of the loop": lambda: here(look),
                 "task.create, then a pass": lambda: _after_a_write(team, look),
                 **{name: operation(ctx, name) for name in LOOKS},
                 "session.list, 20 rows": operation(ctx, "session.list", limit=20),
+                "session.list": operation(ctx, "session.list"),
                 "metrics, a week": operation(ctx, "metrics"),
+                "metrics, all by task": operation(ctx, "metrics", range="all", groupBy="task"),
                 "view.open, the board": operation(ctx, "view.open", name="board"),
                 "sf status": lambda: process([*SF, "status"], root),
             }
-            whole = {
-                "session.list": operation(ctx, "session.list"),
-                "metrics, all by task": operation(ctx, "metrics", range="all", groupBy="task"),
-            }
             figures = await medians({"daemon.start": operation(ctx, "daemon.start", yes=True)}, 1)
-            figures += await medians(flat, bench.few, flat=True) + await medians(whole, bench.few)
+            figures += await medians(trials, bench.few)
             figures += await medians({"daemon.stop": operation(ctx, "daemon.stop")}, 1)
     return [each._replace(name=f"all accepted: {each.name}") for each in figures]
 

@@ -44,8 +44,13 @@ class ListSessions(Paged, frozen=True):
 async def list_sessions(ctx: Context, params: ListSessions) -> Page[SessionRecord]:
     """List agent sessions, newest first."""
     smithy = await ctx.smithy()
-    job = await control.find_job(smithy, params.id) if params.id else None
-    return page((await smithy.records.all(SessionRecord, job.id if job else None))[::-1], params)
+    if params.id:
+        job = await control.find_job(smithy, params.id)
+        return page((await smithy.records.all(SessionRecord, job.id))[::-1], params)
+    total = await smithy.records.count(SessionRecord)
+    needed = min(total, params.offset + (params.limit or total))
+    newest = (await smithy.records.all(SessionRecord, last=needed))[::-1]
+    return Page(page(newest, params).items, total)
 
 
 async def find_session(smithy: Smithy, reference: str) -> SessionRecord:

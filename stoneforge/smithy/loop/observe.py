@@ -159,7 +159,7 @@ class _Reader:
         records, quarry = self._smithy.records, self._smithy.quarry
         # With few acceptances look them up; with many, walk the ready list from its top.
         count, ids, offset = await records.count(Acceptance), None, 0
-        if count < PAGE or count < (await quarry.counts()).ready // 4:
+        if count < PAGE or count < (await quarry.ready(limit=0)).total // 4:
             ids = [id for id in await records.ids(Acceptance) if id not in begun]
         while ids is None or ids:
             limit = min(step + len(begun) + offset, 10 * PAGE)
