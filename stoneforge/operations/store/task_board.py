@@ -61,7 +61,8 @@ async def board(ctx: Context, params: Show) -> list[Column]:
     values = (now(), plan, params.text.strip().casefold())
     columns = []
     for lane in [params.lane] if params.lane else Lane:
-        order = "updated_at DESC" if lane is Lane.CLOSED else "effective, priority, created_at"
+        begun = lane in (Lane.WORKING, Lane.CLOSED)
+        order = "updated_at DESC" if begun else "effective, priority, created_at"
         matching = f"FROM elements WHERE {SHOWN} AND {CONDITIONS[lane]} AND {_MATCHING}"
         rows = await ctx.quarry.query(
             f"SELECT id {matching} ORDER BY {order}, id LIMIT {params.limit:d}", values

@@ -95,9 +95,11 @@ def distinct(choices: list[Choice]) -> list[Choice]:
 
 def add_item(sheet: Sheet, item: Item, detail: int) -> None:
     """One thing that needs the human, with room below it for typing an answer."""
-    title = " ".join(filter(None, (item.task, short(item.title))))
-    lines = [f"- **{item.kind.capitalize()}** {title}", *excerpt(item.why, max(detail, 4), "  ")]
-    if detail or item.kind is Kind.TRUST:
+    kind = item.kind.capitalize()
+    title = " ".join(filter(None, (item.task, short(item.title.removeprefix(f"{kind}: ")))))
+    lines = [f"- **{kind}** {title}", *excerpt(item.why, max(detail, 4), "  ")]
+    repeated = "\n" not in item.detail and item.detail in lines[-1]
+    if (detail and not repeated) or item.kind is Kind.TRUST:
         lines += excerpt(item.detail, 200 if item.kind is Kind.TRUST else detail, "  > ")
     if not item.choices:
         lines += excerpt(item.todo, 2, "  → ")
