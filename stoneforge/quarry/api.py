@@ -205,12 +205,14 @@ class Quarry:
     async def write(self, actor: str | None = None) -> AsyncIterator[Batch]:
         """One atomic write, stored when the block ends. It holds the workspace's write lock.
 
-        Reads inside the block see its changes. A write inside another becomes part of it.
+        Reads inside the block see its changes. A write inside another becomes part of it, and is
+        by the same actor unless it names one.
         """
         from stoneforge.quarry.batch import Batch
 
         async with self.engine.writing() as draft:
-            yield Batch(self.engine, draft, actor or self.actor)
+            draft.actor = draft.actor or actor or self.actor
+            yield Batch(self.engine, draft, actor or draft.actor)
 
     async def create(self, element: E, *, actor: str | None = None) -> E:
         async with self.write(actor) as batch:

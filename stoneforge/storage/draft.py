@@ -45,6 +45,8 @@ class Draft:
         self.store = store
         self.edits: list[Edit] = []
         self.open = True
+        self.actor = ""
+        """Who began it. A write inside it is theirs too, unless it names another."""
         self._shown = 0
         self._preview: Projection | None = None
 
