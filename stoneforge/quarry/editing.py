@@ -1,5 +1,6 @@
 """The rules of each kind of edit. They run on the store's thread, against the write so far."""
 
+from functools import cached_property
 from typing import Any, cast
 
 import msgspec
@@ -16,13 +17,21 @@ from stoneforge.core.codec import (
     to_record,
 )
 from stoneforge.core.edges import BLOCKING, Edge, edge_type, validate_edge
-from stoneforge.core.elements import ContentType, Document, DocumentCategory, Element
+from stoneforge.core.elements import (
+    ContentType,
+    Document,
+    DocumentCategory,
+    Element,
+    Entity,
+    EntityType,
+)
 from stoneforge.core.errors import ErrorCode, StoneforgeError
 from stoneforge.core.fields import same
-from stoneforge.core.ids import is_id, new_id
+from stoneforge.core.ids import OPERATOR, is_id, new_id
 from stoneforge.core.lines import subject_of
 from stoneforge.core.timestamps import after, now, parse_time
 from stoneforge.quarry import graph, lookup
+from stoneforge.quarry.privacy import without_local_paths
 from stoneforge.storage.cache import Database
 from stoneforge.storage.draft import Draft, Edit
 
@@ -37,6 +46,11 @@ class Editor:
     @property
     def _db(self) -> Database:
         return self._draft.view(derived=False)
+
+    @cached_property
+    def _by_agent(self) -> bool:
+        actor = None if self._actor == OPERATOR else lookup.find(self._db, self._actor, Entity)
+        return actor is not None and actor.entity_type is EntityType.AGENT
 
     def create(self, element: E) -> E:
         at = self._creation_time()
@@ -193,6 +207,9 @@ class Editor:
         return [edit.replaces for edit in edits]
 
     def _stage_element(self, record: Record, changed: list[str]) -> Element:
+        if self._by_agent:
+            written = {key: record[key] for key in changed if key in record}
+            record = record | without_local_paths(self._draft.store.workspace, written)
         element = to_element(record)
         rules.validate(record, changed)
         previous = self._db.execute("SELECT updated_at FROM elements WHERE id = ?", (element.id,))

@@ -155,8 +155,10 @@ class Job(Record, frozen=True, kw_only=True):
     outcome: Outcome | None = None
     commit: str | None = None
     close_reason: str | None = None
+    closed: bool = False
+    """Whether, being done, it has closed its tasks. From then on they may be reopened."""
     settled: bool = False
-    """Whether, being done, its tasks are closed and its worktree is gone."""
+    """Whether its worktree is gone too."""
 
     @property
     def scope(self) -> str:

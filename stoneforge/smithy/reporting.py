@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from stoneforge.core import timestamps
 from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.quarry.privacy import without_local_paths
 from stoneforge.smithy import jobs
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.control import change_unfinished
@@ -76,7 +77,8 @@ async def hand_off(smithy: Smithy, job: Job, message: str, token: str | None = N
     async with smithy.quarry.write() as batch:
         facts = (await smithy.quarry.get(job.id, Task)).metadata.get("orchestrator")
         history = facts.get("handoffHistory", []) if isinstance(facts, dict) else []
-        entry = {"message": message, "handoffAt": timestamps.now(), "branch": job.branch}
+        shared = without_local_paths(smithy.workspace, message)
+        entry = {"message": shared, "handoffAt": timestamps.now(), "branch": job.branch}
         notes = {"handoffHistory": [*history, entry][-MAX_HANDOFFS_KEPT:]}
         await batch.update(job.id, merge_metadata={"orchestrator": notes})
     return await change_unfinished(smithy, job.id, change)

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stoneforge.core.elements import Task, TaskStatus
+from stoneforge.quarry.privacy import without_local_paths
 from stoneforge.smithy.acceptance import Acceptance
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.assignments import orchestration
@@ -61,22 +62,33 @@ async def settle(smithy: Smithy, id: str) -> None:
     if job is None or job.phase is not Phase.DONE or job.settled:
         return
     if job.duty is Duty.WORK:
-        await _close_tasks(smithy, job)
+        job = job if job.closed else await _close_tasks(smithy, job)
+        if job is None:
+            return
         await lifecycle.remove(smithy, job)
     async with smithy.records.write() as tx:
         if await tx.get(Job, id) == job:
             await tx.delete(Job, id)  # Stored anew, so that jobs are in the order of their ends.
             await tx.put(replace(job, settled=True, notes=()))
-            await tx.delete(Acceptance, id)
             await tx.delete(Wanted, id)
             await tx.delete(Permission, *(asked.id for asked in await tx.all(Permission, id)))
 
 
-async def _close_tasks(smithy: Smithy, job: Job) -> None:
-    async with smithy.quarry.write() as batch:
-        for task in (await smithy.quarry.get_many((job.id, *job.fixes), Task)).values():
-            if changes := _closing(smithy, job, task):
-                await batch.update(task.id, force=True, **changes)
+async def _close_tasks(smithy: Smithy, job: Job) -> Job | None:
+    """Once only: a worktree is slow to remove, and meanwhile the task may be delegated again.
+
+    None if the job has changed since it was read, as when another process is settling it.
+    """
+    async with smithy.records.write() as tx:
+        if await tx.get(Job, job.id) != job:
+            return None
+        async with smithy.quarry.write() as batch:
+            for task in (await smithy.quarry.get_many((job.id, *job.fixes), Task)).values():
+                if changes := _closing(smithy, job, task):
+                    await batch.update(task.id, force=True, **changes)
+        await tx.delete(Acceptance, job.id)
+        await tx.put(job := replace(job, closed=True))
+    return job
 
 
 def _closing(smithy: Smithy, job: Job, task: Task) -> dict[str, Any]:
@@ -87,12 +99,13 @@ def _closing(smithy: Smithy, job: Job, task: Task) -> dict[str, Any]:
         assignee = None if task.assignee == job.agent and not job.pinned else task.assignee
         return {"assignee": assignee, "merge_metadata": {"orchestrator": {"clone": None}}}
     landed = job.outcome is Outcome.LANDED
+    summary = without_local_paths(smithy.workspace, job.report.summary if job.report else "")
     facts = {
         "clone": smithy.quarry.clone_id,
         "targetBranch": job.target,
         "mergeStatus": "merged" if landed else "not_applicable",
         "mergeCommitHash": job.commit,
-        "completionSummary": (job.report and job.report.summary[:1000]) or None,
+        "completionSummary": summary[:1000] or None,
     }
     reason = (
         f"Landed on {job.target} as {(job.commit or '')[:10]}" if landed else "Nothing to change"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from stoneforge.core.elements import Entity, EntityType, Task, TaskStatus
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.quarry.privacy import without_local_paths
 from stoneforge.smithy import jobs, settling
 from stoneforge.smithy.assignments import orchestration
 from stoneforge.smithy.jobs import HoldKind, Job, Note, Outcome, Phase
@@ -152,8 +153,10 @@ class MergeStewardService:
         smithy = self.smithy
         if type not in tuple(FixType):
             raise StoneforgeError("INVALID_INPUT", f"A fix is one of: {', '.join(FixType)}.")
-        reason = error_details.strip().partition("\n")[0][:300]
-        places = tuple(Place(path=path, line=1, message=reason) for path in affected_files)
+        heading = error_details.strip().partition("\n")[0]
+        reason = without_local_paths(smithy.workspace, heading)[:300]
+        paths = without_local_paths(smithy.workspace, list(affected_files))
+        places = tuple(Place(path=path, line=1, message=reason) for path in paths)
         setback = Setback(type=FixType(type), reason=reason, places=places)
         text = "\n".join((error_details, *(f"- {path}" for path in affected_files)))
         job = await smithy.records.get(Job, (await entries.owner_of(smithy, task_id)).id)
@@ -214,7 +217,8 @@ class MergeStewardService:
             created_at=time.time(),
         )
         # Held, so that the loop starts no agent on it in the meantime.
-        await smithy.records.put(jobs.held(job, HoldKind.TAKEN_OVER, "It is being submitted."))
+        job = jobs.held(job, HoldKind.TAKEN_OVER, "It is being submitted.")
+        await smithy.records.put(job)
         refusal = await submit(smithy, job)
         if refusal is None:
             return None

@@ -86,6 +86,7 @@ async def _enqueue(smithy: Smithy, job: Job, entry: Entry) -> Refusal | None:
             stored is None
             or stored.phase in (Phase.SUBMITTED, Phase.DONE)
             or (stored.claim and stored.claim.token != (job.claim and job.claim.token))
+            or _orders(stored) != _orders(job)
         ):
             return Refusal(kind=RefusalKind.STALE, reason="The task changed in the meantime.")
         old = await tx.get(Entry, job.id)
@@ -102,6 +103,11 @@ async def _enqueue(smithy: Smithy, job: Job, entry: Entry) -> Refusal | None:
         notes = tuple(note for note in stored.notes if not note.advisory)
         await tx.put(jobs.submitted(replace(stored, notes=notes)), entry)
     return None
+
+
+def _orders(job: Job) -> object:
+    """What a human may change while hooks run, to stop the work or to add to it."""
+    return job.hold, job.report, [note.id for note in job.notes if not note.advisory]
 
 
 async def withdraw(smithy: Smithy, job_id: str) -> bool:

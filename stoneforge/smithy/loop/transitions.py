@@ -9,7 +9,10 @@ _EMPTY = "It reported the task complete, but changed nothing"
 
 
 def claimed(job: Job, claim: Claim, agent: str, provider: str) -> Job | None:
-    """None if the job is no longer free to start."""
+    """None if the job is no longer free to start.
+
+    A report is void once its work is taken up again, or no failure or budget would count after it.
+    """
     if job.phase is not Phase.PENDING or job.claim or job.hold:
         return None
     return replace(
@@ -20,6 +23,7 @@ def claimed(job: Job, claim: Claim, agent: str, provider: str) -> Job | None:
         agent=agent,
         provider=provider,
         conversation=job.conversation if provider == job.provider else None,
+        report=None,
         interrupt=False,
     )
 
