@@ -69,6 +69,19 @@ async def test_a_changed_command_is_not_run_until_it_is_trusted(team):
     assert ran.exists()
 
 
+@pytest.mark.parametrize(
+    "merge", [{"require_approval": True}, {"auto_merge": False}, {"protected_paths": ["*.txt"]}]
+)
+async def test_a_call_for_approval_holds_before_it_is_trusted(team, merge):
+    await team.configure(trust=False, merge=merge)
+    id = await team.add("To be looked at")
+
+    overview = await team.run()
+
+    assert overview.landed == ()
+    assert (await team.needs("review")).task == id
+
+
 @pytest.mark.parametrize("text", [None, "merge: [", "budget: {task_usd: 5000}"])
 async def test_a_vanished_broken_or_widened_file_leaves_the_trusted_configuration(team, text):
     await team.configure(dispatch={"max_workers": 7})

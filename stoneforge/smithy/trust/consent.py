@@ -101,8 +101,20 @@ def settings_grants(directory: Path) -> Iterator[Grant]:
 def effective_config(written: Config, consent: Consent) -> Config:
     """The written configuration if it asks for nothing new, else the last trusted one."""
     if config_grants(written) != config_grants(consent.config):
-        return consent.config
+        return _as_careful_as(written, consent.config)
     return written if consent.unrestricted else restricted(written)
+
+
+def _as_careful_as(written: Config, trusted: Config) -> Config:
+    """A call for approval runs nothing, so it does not wait for consent."""
+    new, old = written.merge, trusted.merge
+    merge = replace(
+        old,
+        require_approval=new.require_approval or old.require_approval,
+        auto_merge=new.auto_merge and old.auto_merge,
+        protected_paths=tuple(dict.fromkeys((*old.protected_paths, *new.protected_paths))),
+    )
+    return replace(trusted, merge=merge)
 
 
 def restricted(config: Config) -> Config:
