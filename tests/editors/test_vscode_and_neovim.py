@@ -70,8 +70,9 @@ async def test_an_action_in_one_shows_in_the_other(vscode, repo, tmp_path):  # n
             assert "Gloss" in team.prompt(id)
 
             await code.view("Inbox (1)").click()
+            await expect(code.row("Inbox", "The brush is worn")).to_contain_text("worker-1")
             await code.row("Inbox", "The brush is worn").click()
-            await expect(code.line("The brush is worn")).to_be_visible()
+            await expect(code.line("worker-1")).to_be_visible()
             await code.editor.get_by_role("button", name="Reply").click()
             await code.answer("Reply", "Buy a new one")
             await expect(code.line("Buy a new one")).to_be_visible()

@@ -36,6 +36,8 @@ async def test_it_waits_for_trust_and_for_sf_then_pages_a_large_store(vscode, re
         program.symlink_to(Path(sys.executable).with_name("sf"))
         await code.page.get_by_role("button", name="Look Again").click()
         await expect(code.status_bar).to_contain_text("Not trusted")
+        await code.command("Get Started")
+        await expect(code.editor).to_contain_text("From a goal to a tested change")
         await code.command("Open Dashboard")
         board = await code.panel("Dashboard")
         await expect(board.locator(".total")).to_have_count(6)

@@ -249,6 +249,7 @@ export interface Calls {
   "daemon.start": [{ yes: boolean }, { started: boolean; message: string }];
   "dependency.graph": [{ plan?: string } & Paging, Graph];
   "director.ask": [{ text: string }, Id | null];
+  "entity.list": [object, Page<Id & { name: string }>];
   "inbox.list": [{ status: string } & Paging, Page<InboxItem>];
   "message.thread": [Id, Page<Message>];
   "permission.list": [object, Page<Id & { job: string }>];

@@ -55,6 +55,13 @@ export class Team {
     return this.latest;
   }
 
+  /** Gives an entity's name for its id. */
+  async naming(): Promise<(id: string) => string> {
+    const { items } = await this.call("entity.list", {});
+    const names = new Map(items.map(({ id, name }) => [id, name]));
+    return (id) => names.get(id) ?? id;
+  }
+
   /** Show the workspace that has this folder or file. */
   choose(within: string): void {
     const path = `${Uri.parse(within).path}/`;

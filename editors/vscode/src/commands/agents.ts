@@ -34,8 +34,10 @@ export function agentCommands({ team, sessions, readers }: Parts): Commands {
 
   async function openThread(id: string, sender: string): Promise<void> {
     const { items } = await team.call("message.thread", { id });
+    const nameOf = await team.naming();
     const said = items.map(
-      (each) => `## ${each.sender}, ${moment(new Date(each.createdAt))}\n\n${each.content}\n`,
+      (each) =>
+        `## ${nameOf(each.sender)}, ${moment(new Date(each.createdAt))}\n\n${each.content}\n`,
     );
     await readers.show(`Message from ${sender}.md`, id, said.join("\n"));
   }

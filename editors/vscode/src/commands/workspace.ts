@@ -12,7 +12,11 @@ const WALKTHROUGH = "stoneforge.stoneforge#start";
 export function serverCommands({ team }: Parts): Commands {
   return {
     restart: () => team.server.start(),
-    tour: () => commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH),
+    async tour() {
+      // VS Code learns of an extension's walkthrough only as it first opens one, and shows its own.
+      await commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH);
+      await commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH);
+    },
     showLog: () => team.server.log.show(),
 
     async install() {

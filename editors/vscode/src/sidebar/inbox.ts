@@ -15,11 +15,13 @@ export class InboxTree extends Tree {
 
   protected async rows(): Promise<Row[]> {
     const limit = this.limit("inbox");
-    const [unread, read] = await Promise.all([
+    const [unread, read, nameOf] = await Promise.all([
       this.team.call("inbox.list", { status: "unread", limit }),
       this.team.call("inbox.list", { status: "read", limit }),
+      this.team.naming(),
     ]);
-    const rows = [...unread.items, ...read.items].slice(0, limit).map(row);
+    const items = [...unread.items, ...read.items].slice(0, limit);
+    const rows = items.map((item) => row({ ...item, sender: nameOf(item.sender) }));
     return this.paged("inbox", rows, unread.total + read.total);
   }
 }

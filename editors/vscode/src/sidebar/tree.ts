@@ -63,7 +63,9 @@ export abstract class Tree implements TreeDataProvider<Row> {
   protected abstract rows(): Promise<Row[]> | Row[];
 
   async getChildren(parent?: Row): Promise<Row[]> {
-    const key = parent?.key ?? "";
+    // Only `reload` reads the top: VS Code loses the open rows if they change while it waits.
+    if (!parent) return this.lists.get("") ?? [];
+    const { key } = parent;
     const latest = [...this.lists.values()].flat().find((row) => row.key === key);
     const rows = this.lists.get(key) ?? (await this.load(latest ?? parent));
     if (!this.lists.has(key)) this.lists.set(key, rows);
