@@ -30,6 +30,7 @@ ALIASES = {
     "task update": "update",
     "task delete": "delete",
     "document reindex": "doctor --fix",
+    "config list": "config show",
     "gc workflows": "workflow gc",
 }
 # Tried where a noun has no verb of that name: `sf plan ls`.
@@ -67,6 +68,11 @@ def verbs_of(noun: str) -> list[str]:
     names = {each.name.replace(".", " ") for each in all_operations(noun)} | set(_own_modules())
     names |= {name for name, meaning in ALIASES.items() if "-" not in meaning}
     return sorted(name.partition(" ")[2] for name in names if name.startswith(f"{noun} "))
+
+
+def with_verb(verb: str) -> list[str]:
+    """The commands that a verb might be, typed without its noun."""
+    return [f"{noun} {verb}" for noun in first_words() if verb in verbs_of(noun)]
 
 
 def summary(name: str) -> str:

@@ -153,6 +153,22 @@ def test_a_bad_file_stops_commands_and_can_be_mended_by_set(sf, repo):
     sf("doctor")
 
 
+def test_unset_removes_a_misspelt_key_and_says_what_is_still_wrong(sf, repo):
+    file = repo / ".stoneforge/config.yaml"
+    file.write_text("merge:\n  psh: true\n  mode: odd\n")
+    assert "Saved config.yaml, but" in sf.fails(4, "config unset merge.psh")
+    assert file.read_text() == "merge:\n  mode: odd\n"
+    assert "Did you mean merge.push" in sf.fails(4, "config unset merge.psh")
+
+
+def test_a_program_with_spaces_in_its_path_stays_one_word(sf, repo):
+    (repo / "my agent.sh").touch()
+    sf("config set providers.mine.command './my agent.sh'")
+    assert sf.json("config list providers")[0]["value"] == ["./my agent.sh"]
+    sf("config set providers.mine.command 'sh agent.sh'")
+    assert sf.json("config list providers")[0]["value"] == ["sh", "agent.sh"]
+
+
 LAYOUTS = [
     "",
     "# kept",

@@ -1,13 +1,16 @@
 """Show and change the configuration. None of this opens the store, so a bad file can be mended."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
+from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import about
 from stoneforge.operations.table import Params, Result, operation, to_json
 from stoneforge.quarry.config import keys, layers
+from stoneforge.quarry.config.providers import nearest_provider, provider_meant
 from stoneforge.storage.workspace import find_workspace, locate
 
 KeyName = Annotated[str, about("A dotted key, such as merge.test_command.")]
@@ -69,11 +72,13 @@ class Changed(Result, frozen=True):
     key: str
     file: Path
     now: list[Setting]
+    warning: str | None = None
 
 
 def _changed(changed: Changed) -> str:
     lines = [f"{each.key} is {each.text} ({each.source})" for each in changed.now]
-    return "\n".join(lines) or f"Saved {changed.file.name}."
+    lines = lines or [f"{changed.key} is not set in {changed.file.name}."]
+    return "\n".join(filter(None, (*lines, changed.warning)))
 
 
 class Set(Params, frozen=True):
@@ -87,9 +92,26 @@ async def set_key(ctx: Context, params: Set) -> Changed:
     """Set a key, keeping the file's comments."""
     from stoneforge.quarry.config.text import set_config_key
 
-    key = keys.find_key(params.key)
-    file = set_config_key(_directory(ctx), key.name, key.parse(params.value), local=params.local)
-    return Changed(key.name, file, await show(ctx, Show(key.name)))
+    key, directory = keys.find_key(params.key), _directory(ctx)
+    value, warning = key.parse(params.value), None
+    if key.name == "provider":
+        value, warning = _provider(directory, params.value)
+    elif "argv" in key.shape.extra and os.path.isfile(directory.parent / params.value):
+        value = [params.value]  # A program's path is one word, whatever spaces it has.
+    file = set_config_key(directory, key.name, value, local=params.local)
+    _require_mended(file)
+    return Changed(key.name, file, await show(ctx, Show(key.name)), warning)
+
+
+def _provider(directory: Path, typed: str) -> tuple[str, str | None]:
+    """A misspelling is refused. Any other name gets a warning, as it may be defined next."""
+    config = layers.load_config(directory)
+    try:
+        return provider_meant(config, typed), None
+    except StoneforgeError as error:
+        if nearest_provider(config, typed) or not typed.strip():
+            raise
+        return typed, str(error)
 
 
 class Unset(Params, frozen=True):
@@ -99,12 +121,24 @@ class Unset(Params, frozen=True):
 
 @operation("config.unset", workspace=False, positional=("key",), say=_changed)
 async def unset_key(ctx: Context, params: Unset) -> Changed:
-    """Remove a key from the file."""
+    """Remove a key from the file, even a misspelt one."""
     from stoneforge.quarry.config.text import unset_config_key
 
-    key = keys.find_key(params.key)
-    file = unset_config_key(_directory(ctx), key.name, local=params.local)
+    file = unset_config_key(_directory(ctx), params.key, local=params.local)
+    _require_mended(file)
+    try:
+        key = keys.find_key(params.key)
+    except StoneforgeError:
+        return Changed(params.key, file, [])
     return Changed(key.name, file, await show(ctx, Show(key.name)))
+
+
+def _require_mended(saved: Path) -> None:
+    try:
+        layers.load_config(saved.parent)
+    except StoneforgeError as error:
+        message = f"Saved {saved.name}, but this is still wrong:\n{error.message}"
+        raise StoneforgeError(error.code, message) from None
 
 
 def _directory(ctx: Context) -> Path:

@@ -13,6 +13,7 @@ from stoneforge.operations.roles import READERS
 from stoneforge.operations.table import Params, operation
 from stoneforge.operations.wording import count, indented, one_line
 from stoneforge.quarry import entities
+from stoneforge.quarry.config.providers import provider_meant
 from stoneforge.smithy import registry, spending
 from stoneforge.smithy.roles import Agent, AgentRole, Profile, StewardFocus, Trigger, WorkerMode
 from stoneforge.smithy.roster import AgentState, Member, dismiss, roster
@@ -172,14 +173,7 @@ def _triggers(params: Settings) -> tuple[Trigger, ...]:
 
 
 async def known_provider(ctx: Context, name: str | None) -> str | None:
-    if not name:
-        return None
-    from stoneforge.smithy.sessions.launch import provider_for
-
-    config = (await ctx.smithy()).written_config()
-    if name not in config.providers:
-        name = "claude-code" if name.lower() == "claude" else name.lower()
-    return provider_for(config, name).name
+    return provider_meant((await ctx.smithy()).written_config(), name) if name else None
 
 
 def _require_coherent(profile: Profile) -> None:

@@ -10,8 +10,11 @@ from stoneforge.operations.context import Context
 from stoneforge.operations.outcomes import SAY, Acknowledged, go_on
 from stoneforge.operations.roles import HUMAN, STEWARD, WORKER
 from stoneforge.operations.table import Params, Result, operation
-from stoneforge.smithy import acceptance, control, delegating, reporting
+from stoneforge.operations.team.agent import known_provider
+from stoneforge.smithy import acceptance, control, delegating, registry, reporting
+from stoneforge.smithy.briefing import task_prompt
 from stoneforge.smithy.jobs import HoldKind
+from stoneforge.smithy.roles import Agent, AgentRole
 from stoneforge.smithy.services import WorkerTaskService
 
 WORKING = WORKER | STEWARD
@@ -34,8 +37,9 @@ class Delegate(Params, frozen=True):
 async def delegate(ctx: Context, params: Delegate) -> Acknowledged:
     """Hand a task to an agent, taking it out of the backlog if need be."""
     smithy = await ctx.smithy()
+    provider = await known_provider(ctx, params.provider or smithy.overrides.get("provider"))
     task = await delegating.delegate_task(
-        smithy, params.id, provider=params.provider, model=params.model, forced=params.force
+        smithy, params.id, provider=provider, model=params.model, forced=params.force
     )
     return await go_on(smithy, task.id, f"Handed {task.id} to an agent.", start=True)
 
@@ -157,9 +161,14 @@ async def retry(ctx: Context, params: Retry) -> Acknowledged:
     return await go_on(smithy, job.id, f"{job.id} will be tried again.")
 
 
+_ANY_WORKER = Agent(id="none yet", name="the next free worker", agent_role=AgentRole.WORKER)
+
+
 class ShowPrompt(Params, frozen=True):
     id: TaskId
-    agent: Annotated[str, Meta(description="The agent to whom it is addressed.")]
+    agent: Annotated[
+        str | None, Meta(description="The agent to address. Unset: its own, or any worker.")
+    ] = None
     instructions: Annotated[str | None, Meta(description="Further instructions to add.")] = None
 
 
@@ -170,7 +179,10 @@ class Prompt(Result, frozen=True):
 @operation("task.prompt", positional=("id", "agent"), say="{0.prompt}")
 async def prompt(ctx: Context, params: ShowPrompt) -> Prompt:
     """Show the words with which an agent would be given a task."""
-    service = WorkerTaskService(await ctx.smithy())
-    return Prompt(
-        await service.build_task_context_prompt(params.id, params.agent, params.instructions)
-    )
+    context = await WorkerTaskService(await ctx.smithy()).get_task_context(params.id)
+    if params.agent:
+        agent = await registry.find_agent(ctx.quarry, params.agent)
+    else:
+        agents = await registry.agents(ctx.quarry)
+        agent = next((each for each in agents if each.id == context.task.assignee), _ANY_WORKER)
+    return Prompt(task_prompt(context, agent, params.instructions))

@@ -33,7 +33,22 @@ def set_config_key(directory: Path, name: str, value: object, *, local: bool = F
 
 
 def unset_config_key(directory: Path, name: str, *, local: bool = False) -> Path:
-    return _rewrite(directory / (LOCAL_FILE if local else FILE), find_key(name).path, [])
+    """A name that is no key is refused, unless the file has it."""
+    file = directory / (LOCAL_FILE if local else FILE)
+    try:
+        path = find_key(name).path
+    except StoneforgeError:
+        path = tuple(name.split("."))
+        if not _has(read_text(file), path):
+            raise
+    return _rewrite(file, path, [])
+
+
+def _has(text: str, path: Sequence[str]) -> bool:
+    try:
+        return without_key(text, path) != text
+    except (yaml.YAMLError, RecursionError):
+        return False
 
 
 def _rewrite(file: Path, path: tuple[str, ...], value: list[object]) -> Path:
