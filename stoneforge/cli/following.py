@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import signal
 import textwrap
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
@@ -25,6 +26,9 @@ from stoneforge.smithy.sessions.permissions import Permission
 T = TypeVar("T")
 
 FRAME_SECONDS = 0.1
+LASTING_SECONDS = 2.0
+"""A call for the human waits this long: a loop that has just begun may find its cause mended, and
+one that is about to end has a closing report."""
 
 
 @contextlib.contextmanager
@@ -80,6 +84,7 @@ async def follow(
 ) -> None:
     """Show progress until `finished`, and put permission requests to whoever is at the terminal."""
     smithy, announced, was_finished = await ctx.smithy(), set[str](), False
+    due: dict[str, float] = {}
     with smithy.subscribe() as changed:
         while True:
             changed.clear()
@@ -92,8 +97,11 @@ async def follow(
             announced.update(row.id for row in news)
             can_answer = isinstance(screen, Table) and can_ask()
             asked = [item for item in now.needs_you if item.kind is Kind.PERMISSION and can_answer]
+            clock = time.monotonic()
+            due = {item.id: due.get(item.id, clock + LASTING_SECONDS) for item in now.needs_you}
+            lasting = [item for item in now.needs_you if due[item.id] <= clock]
             # What needs the human at the end is in the closing report.
-            listed = () if finished(now) else (item for item in now.needs_you if item not in asked)
+            listed = () if finished(now) else (item for item in lasting if item not in asked)
             screen.show(replace(now, needs_you=tuple(listed)), news[::-1])
             if asked:
                 with screen.paused():
@@ -103,7 +111,7 @@ async def follow(
             if finished(now) and was_finished:
                 return
             if not (was_finished := finished(now)):
-                ticking = isinstance(screen, Table) and now.working
+                ticking = len(lasting) < len(due) or (isinstance(screen, Table) and now.working)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(1 if ticking else None):
                         await changed.wait()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -15,10 +16,12 @@ from stoneforge.cli.following import follow, run_loop, try_again
 from stoneforge.cli.output import print_json
 from stoneforge.cli.text import clean, clean_line
 from stoneforge.core.elements import Task
+from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context, open_context
 from stoneforge.operations.table import Result
-from stoneforge.operations.team.status import item_lines
+from stoneforge.operations.team.status import needs_you_lines
 from stoneforge.quarry.config import load_config
+from stoneforge.quarry.config.providers import require_provider
 from stoneforge.quarry.setup import initialize
 from stoneforge.smithy import acceptance, spending, switches
 from stoneforge.smithy.acceptance import Acceptance
@@ -29,14 +32,21 @@ from stoneforge.smithy.loop.intake import take_in
 from stoneforge.smithy.loop.leadership import current_leader
 from stoneforge.smithy.overview import SHOWN, Overview, overview
 from stoneforge.smithy.settling import UNDER_WAY
-from stoneforge.smithy.worktrees.repository import default_target
-from stoneforge.storage.workspace import locate
+from stoneforge.smithy.worktrees.repository import current_branch, default_target
+from stoneforge.storage.workspace import Workspace, locate
 
 
 def in_workspace(
-    work: Callable[[Context], Awaitable[int]], *, yes: bool, path: Path | None = None
+    work: Callable[[Context], Awaitable[int]],
+    *,
+    yes: bool,
+    path: Path | None = None,
+    accepts: bool = False,
 ) -> int:
-    """Run `work` in a trusted workspace, which is set up as a local one if there is none."""
+    """Run `work` in a trusted workspace, which is set up as a local one if there is none.
+
+    Work that `accepts` tasks fixes where they land, so that must be where the human expects.
+    """
     options = current_flags().options(path)
 
     async def run() -> int:
@@ -46,10 +56,28 @@ def in_workspace(
             await initialize(workspace.root, local=True)
         async with open_context(options) as ctx:
             ctx.require_human("run the loop")
+            config = (await ctx.smithy()).written_config()
+            require_provider(config, config.provider)
+            if accepts and not config.merge.target_branch:
+                await _require_own_branch(workspace)
             await obtain_trust(ctx, yes=yes)
             return await work(ctx)
 
     return asyncio.run(run())
+
+
+async def _require_own_branch(workspace: Workspace) -> None:
+    """A linked worktree reaches the main checkout's workspace, whose branch is the target."""
+    here = Path.cwd().resolve()
+    if os.environ.get("STONEFORGE_ROOT") or here.is_relative_to(workspace.directory):
+        return
+    own, target = await current_branch(here), await current_branch(workspace.root)
+    if own and own != target:
+        raise StoneforgeError(
+            "GIT_ERROR",
+            f"This worktree is on {own}, but changes land on the branch that {workspace.root} has "
+            f"checked out. Run it there, or: sf config set --local merge.target_branch {own}",
+        )
 
 
 @contextlib.asynccontextmanager
@@ -106,9 +134,9 @@ async def run_until_done(ctx: Context, only: str | None = None) -> int:
     with display(flags) as screen:
         done = await run_loop(smithy, "sf run", follow(ctx, screen, finished, began))
     result = await _result(smithy, watched - withdrawn, interrupted=not done)
-    _report(result, flags)
+    leader = await current_leader(smithy)
+    _report(result, flags, led=leader is not None)
     if not done:
-        leader = await current_leader(smithy)
         goes_on = (
             leader and f"The work goes on in {leader.host}. To stop it: sf daemon stop --force"
         )
@@ -141,7 +169,7 @@ async def _result(smithy: Smithy, watched: set[str], *, interrupted: bool) -> Ru
     return RunResult(landed, waiting, now.needs_you, spend, interrupted)
 
 
-def _report(result: RunResult, flags: Flags) -> None:
+def _report(result: RunResult, flags: Flags, *, led: bool) -> None:
     if flags.json:
         print_json({"success": not result.waiting, "data": result})
         return
@@ -166,4 +194,4 @@ def _report(result: RunResult, flags: Flags) -> None:
         click.echo(f"  and {len(others) - SHOWN} more")
     if result.needs_you:
         click.echo("Needs you:")
-        click.echo(clean("\n".join(line for item in result.needs_you for line in item_lines(item))))
+        click.echo(clean("\n".join(needs_you_lines(result.needs_you, led=led))))

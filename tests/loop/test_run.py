@@ -118,3 +118,82 @@ def test_a_repository_with_no_commit_is_told_to_commit_first(tmp_path):
     done = subprocess.run([*SF, "run", "--yes", "X"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1 and "Commit first" in done.stderr
     assert not (tmp_path / ".stoneforge").exists()
+
+
+async def test_an_id_runs_that_task_and_makes_no_other(team):
+    id = await team.add("Written earlier", accept=False)
+
+    done = await team.sf("run", id, "--json")
+
+    assert json.loads(done.stdout)["data"]["landed"] == [id]
+    plan = await team.call("plan.create", title="Later")
+    assert f"sf plan start {plan.id}" in (await team.sf("run", plan.id)).stderr
+    assert (await team.sf("run", "el-zzzzzzzz")).returncode == 3
+    assert (await team.call("task.list")).total == 1
+
+
+async def test_a_misspelt_provider_is_refused_before_a_task_is_made(team):
+    done = await team.sf("--provider", "clade", "run", "Add a flag", "--yes")
+
+    assert done.returncode == 4 and "Did you mean claude-code?" in done.stderr
+    assert (await team.call("task.list")).total == 0
+
+
+async def test_a_failing_target_shows_its_output_and_is_not_announced_once_mended(team):
+    await team.configure(merge={"test_command": "pytets"})
+    id = await team.add("Innocent")
+
+    done = await team.sf("run", "--resume")
+
+    report = done.stdout.partition("Landed 0 of 1 task")[2]
+    assert f"[landing] {id} cannot land" in report
+    assert "pytets" in report and "not found" in report
+    assert "afterwards: sf run --resume" in report
+
+    await team.configure(merge={"test_command": "true"})
+    done = await team.sf("run", "--resume")
+    assert done.returncode == 0 and "Needs you" not in done.stdout
+
+
+async def test_what_needs_you_is_announced_while_other_work_goes_on(team):
+    await team.configure(dispatch={"max_attempts": 1})
+    broken = await team.add("Broken", "exit 7")
+    await team.add("Slow", "gate slow; touch slow.txt")
+
+    run = team.spawn("run", "--resume")
+
+    await until(lambda: f"sf task retry {broken}" in run.log.read_text())
+    assert run.poll() is None
+    team.open("slow")
+    await until(lambda: run.poll() is not None)
+
+
+async def test_an_empty_draft_is_not_offered_for_starting(team):
+    done = await team.sf("plan", "draft", "Import CSV files")
+
+    assert "has put no task" in done.stdout and "sf plan start" not in done.stdout
+
+
+async def test_a_long_failure_is_quoted_from_its_end(team):
+    await team.configure(worktree={"setup": "seq 30; echo no lock file; exit 1"})
+    await team.add("Needs packages")
+
+    done = await team.sf("run", "--resume")
+
+    assert "exited with 1" in done.stdout and "no lock file" in done.stdout
+
+
+async def test_a_run_in_a_linked_worktree_does_not_land_on_another_branch(team, tmp_path):
+    linked, before = tmp_path / "linked", team.git("rev-parse", "main")
+    team.git("worktree", "add", "-b", "feature", str(linked))
+
+    def sf(*words):
+        return subprocess.run([*SF, *words], cwd=linked, capture_output=True, text=True)
+
+    run = ("run", "Add a file", "-d", script("touch new.txt"), "--yes")
+    refused = sf(*run)
+    assert refused.returncode == 1 and "This worktree is on feature" in refused.stderr
+
+    sf(*refused.stderr.partition(": sf ")[2].split())
+    assert sf(*run).returncode == 0
+    assert (linked / "new.txt").exists() and team.git("rev-parse", "main") == before

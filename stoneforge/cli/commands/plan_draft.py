@@ -25,10 +25,13 @@ def command(goal: str, yes: bool) -> None:
         elif code == 0:
             click.echo()
             tasks = await invoke(ctx, "plan.tasks", {"id": drafting.id})
-            print_result(tasks, flags, find_operation("plan.tasks"))
-            click.echo(
-                f'\nTo change it: sf director ask "..."\nTo start it:  sf plan start {drafting.id}'
-            )
+            if tasks.total:
+                print_result(tasks, flags, find_operation("plan.tasks"))
+                last = f"To start it:  sf plan start {drafting.id}"
+            else:
+                click.echo(f"The director has put no task in {drafting.id}.")
+                last = f"To drop it:   sf plan cancel {drafting.id}"
+            click.echo(f'\nTo change it: sf director ask "..."\n{last}')
         return code
 
     raise click.exceptions.Exit(in_workspace(work, yes=yes))

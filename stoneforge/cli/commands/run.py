@@ -1,5 +1,8 @@
 import click
 
+from stoneforge.core.elements import Plan, Workflow
+from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.ids import is_id
 from stoneforge.operations.context import Context
 
 
@@ -11,6 +14,8 @@ from stoneforge.operations.context import Context
 def command(title: str | None, yes: bool, description: str | None, resume: bool) -> None:
     """Have agents do a task, or all open ones, and watch until nothing more can move.
 
+    TITLE says what a new task is to do, or is the id of a task that you have already written.
+
     Exits with 0 if all that it accepted has landed, and otherwise with 1, saying what waits and
     why. Ctrl-C stops the agents and keeps their work, which the next run resumes.
     """
@@ -21,8 +26,19 @@ def command(title: str | None, yes: bool, description: str | None, resume: bool)
     if title is None and description:
         raise click.UsageError("--description goes with a TITLE.")
 
+    written = title.strip().lower() if title and is_id(title.strip().lower()) else None
+    if written and description:
+        raise click.UsageError(f"To describe a task that exists: sf task describe {written}.")
+
     async def work(ctx: Context) -> int:
         smithy = await ctx.smithy()
+        if written:
+            found = await ctx.quarry.get(written)
+            if isinstance(found, Plan | Workflow):
+                how = f"sf plan start {found.id}, then sf run --resume"
+                raise StoneforgeError("TYPE_MISMATCH", f"To run a {found.type}: {how}")
+            await delegating.delegate_task(smithy, found.id)
+            return await run_until_done(ctx, found.id)
         if title is not None:
             await acceptance.current_target(smithy)
             short = delegating.title_for(title)
@@ -36,4 +52,6 @@ def command(title: str | None, yes: bool, description: str | None, resume: bool)
         async with auto_dispatch(smithy, yes=yes) as on:
             return await run_until_done(ctx) or int(not on)
 
-    raise click.exceptions.Exit(in_workspace(work, yes=yes))
+    raise click.exceptions.Exit(
+        in_workspace(work, yes=yes, accepts=title is not None or not resume)
+    )

@@ -1,6 +1,6 @@
 import textwrap
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
@@ -11,11 +11,12 @@ from stoneforge.operations.context import Context
 from stoneforge.operations.table import Params, operation
 from stoneforge.smithy import spending
 from stoneforge.smithy.acceptance import current_target
-from stoneforge.smithy.attention.items import Item
+from stoneforge.smithy.attention.items import Item, Kind
 from stoneforge.smithy.overview import Activity, Overview, Stage, landed, overview
 from stoneforge.storage.records import Record
 
 LISTED = 10
+QUOTED = 8
 
 
 class Looked(Record, frozen=True, kw_only=True):
@@ -40,10 +41,26 @@ class ShowStatus(Params, frozen=True):
 
 
 def item_lines(item: Item) -> Iterator[str]:
-    yield f"  [{item.kind}] {' '.join(filter(None, (item.task, item.title)))}"
+    task = "" if not item.task or item.task in item.title else f"{item.task} "
+    yield f"  [{item.kind}] {task}{item.title}"
     why = item.why.strip().splitlines()
-    yield textwrap.indent("\n".join(why[:8] + ["…"] * (len(why) > 8)), " " * 6)
+    if len(why) > QUOTED and item.kind in (Kind.ATTEMPTS, Kind.HELD):
+        why[1 : -QUOTED + 1] = ["…"]  # A program's output follows, and that ends with the cause.
+    elif len(why) > QUOTED:
+        why[QUOTED:] = ["…"]
+    yield textwrap.indent("\n".join(why), " " * 6)
+    if item.kind is Kind.LANDING and (output := item.detail.strip().splitlines()):
+        last = ["…"] * (len(output) > QUOTED) + output[-QUOTED:]
+        yield textwrap.indent("\n".join(last), " " * 8)
     yield f"      → {item.todo}"
+
+
+def needs_you_lines(items: Sequence[Item], *, led: bool) -> Iterator[str]:
+    for item in items:
+        yield from item_lines(item)
+    # The advice on these counts on a loop that notices when the cause is gone.
+    if not led and any(item.kind in (Kind.LANDING, Kind.LOGIN) for item in items):
+        yield "  No loop is running, so afterwards: sf run --resume"
 
 
 def _section(heading: str, rows: tuple[Activity, ...], total: int | None = None) -> Iterator[str]:
@@ -67,7 +84,7 @@ def _readable(status: Status) -> str:
     lines.append(
         f"\nNeeds you ({len(status.needs_you)})" if status.needs_you else "\nNothing needs you."
     )
-    lines += [line for item in status.needs_you for line in item_lines(item)]
+    lines += needs_you_lines(status.needs_you, led=status.leader is not None)
     listed = {item.task for item in status.needs_you}
     waiting = tuple(row for row in status.waiting if row.id not in listed)
     unlisted = status.not_begun - sum(row.branch is None for row in status.waiting)
