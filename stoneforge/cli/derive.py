@@ -49,7 +49,8 @@ class Words(click.ParamType):  # type: ignore[type-arg]
     ) -> list[CompletionItem]:
         from stoneforge.cli.completing import complete_value
 
-        return complete_value(self.label, self.shape, incomplete)
+        noun = str(ctx.command.name).partition(" ")[0]
+        return complete_value(noun, self.label, self.shape, incomplete)
 
 
 class Positional(click.Argument):

@@ -30,10 +30,11 @@ def run(args: list[str]) -> int:
     except click.Abort:
         return 130
     except click.ClickException as error:
-        message, code = error.format_message(), error.exit_code
+        message, code = error.format_message().replace("\n\t", " "), error.exit_code
         if message.startswith("Got unexpected extra"):
             message += ". Text with spaces needs quotes."
         if isinstance(error, click.UsageError) and error.ctx:
+            message += "" if message.endswith((".", "?", ")")) else "."
             message += f" See `{error.ctx.command_path} --help`."
     except StoneforgeError as error:
         message, code = str(error), error.exit_code

@@ -11,6 +11,7 @@ from stoneforge.cli.catalogue import ALIASES, DEFAULT_VERBS, VERB_ALIASES
 from stoneforge.cli.derive import Positional
 from stoneforge.cli.flags import first_word, kebab, with_global_flags
 from stoneforge.cli.topics import PURPOSES, SECTIONS, VERB_SECTIONS
+from stoneforge.core.ids import is_id
 from stoneforge.quarry.shapes import nearest
 
 if TYPE_CHECKING:
@@ -128,8 +129,9 @@ def _section(formatter: click.HelpFormatter, title: str, rows: list[tuple[str, s
 
 
 def _unknown(ctx: click.Context, before: str, word: str, known: list[str]) -> click.UsageError:
-    guess = nearest(word, known)
-    hint = f" Did you mean `sf {before}{guess}`?" if guess else ""
+    guess = f"show {word}" if is_id(word) and "show" in known else nearest(word, known)
+    guesses = (not before and catalogue.with_verb(word)) or ([before + guess] if guess else [])
+    hint = f" Did you mean {' or '.join(f'`sf {each}`' for each in guesses)}?" if guesses else ""
     return click.UsageError(f"There is no command `sf {before}{word}`.{hint}", ctx)
 
 

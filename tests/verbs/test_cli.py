@@ -179,6 +179,8 @@ def test_shell_completion(sf):
     assert offered("task create --type", "b") == ["bug"]
     assert offered("task create --assignee", "") == ["operator"]
     assert offered("task close", id[:6]) == [id]
+    assert offered("task approve", "") == [id] and "el-0000" in offered("show", "")
+    assert offered("task delegate --provider", "c") == ["claude-code", "codex"]
     assert offered("config set", "merge.test_c") == ["merge.test_command"]
     assert "_SF_COMPLETE" in sf("completion zsh")
 
@@ -196,3 +198,16 @@ sys.exit(" ".join(name for name in heavy if name in sys.modules) or 0)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_command_that_lacks_a_word_is_told_which(sf):
+    assert "`sf task revert`" in sf.fails(2, "revert el-abc")
+    assert "`sf daemon start` or `sf plan start`" in sf.fails(2, "start")
+    assert "`sf review show el-abc`" in sf.fails(2, "review el-abc")
+    assert "bash, zsh, fish. See" in sf.fails(2, "completion")
+
+
+def test_the_loop_cannot_sleep_until_the_past(sf):
+    assert "already passed" in sf.fails(4, "daemon sleep --until 2020-01-01")
+    sf("daemon sleep --until 10m")
+    assert "Nothing starts until" in sf("daemon status")

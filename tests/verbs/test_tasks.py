@@ -207,3 +207,20 @@ def test_upstreams_store_command_lines_parse(bare):
         if "$'" not in line and line.split()[1] not in ("agent", "pool"):
             done = bare.run("", *shlex.split(line)[1:])
             assert done.code != 2 and "Internal error" not in done.err, (line, done.err)
+
+
+def test_the_prompt_needs_no_agent_to_be_named(sf):
+    id = sf.id("task create Parse -d 'Mind the quotes.'")
+    assert "Mind the quotes." in sf(f"task prompt {id}")
+    sf("agent register builder --role worker")
+    sf(f"task assign {id} builder")
+    assert "(builder)" in sf(f"task prompt {id}")
+
+
+def test_show_words_what_the_loop_keeps_in_metadata(sf):
+    kept = {"clone": "x1", "targetBranch": "trunk", "handoffHistory": [{"message": "Halfway"}]}
+    id = sf.id("task create Parse --metadata", json.dumps({"orchestrator": kept, "ticket": 7}))
+    shown = [line.split() for line in sf(f"show {id}").splitlines()]
+    assert ["target", "trunk"] in shown and ["metadata", '{"ticket":7}'] in shown
+    assert ["handoffs", "Halfway"] in shown
+    assert sf.json(f"show {id}")["metadata"]["orchestrator"]["clone"] == "x1"

@@ -10,8 +10,8 @@ from click.shell_completion import get_completion_class
 def command(ctx: click.Context, shell: str) -> None:
     """Print the completion script for a shell.
 
-    For bash or zsh, add `eval "$(sf completion bash)"` to its start-up file. For fish, add
-    `sf completion fish | source`.
+    For bash, add `eval "$(sf completion bash)"` to its start-up file, and likewise for zsh. For
+    fish, add `sf completion fish | source`.
     """
     completion = get_completion_class(shell)
     assert completion

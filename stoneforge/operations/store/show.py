@@ -22,6 +22,14 @@ _ELSEWHERE = {
     *("id", "type", "title", "name", "content", "acceptanceCriteria", "descriptionRef"),
     *("contentRef", "previousVersionId", "createdBy", "updatedAt", "steps"),
 }
+_OF_THE_LOOP = {
+    "branch": "branch",
+    "targetBranch": "target",
+    "mergeStatus": "mergeStatus",
+    "mergeFailureReason": "lastFailure",
+    "mergeCommitHash": "commit",
+    "mergeRequestUrl": "pullRequest",
+}
 
 
 class Show(Params, frozen=True):
@@ -68,7 +76,7 @@ class Shown:
         element = self.element
         facts = {
             _label(key): self._fact(key, value)
-            for key, value in to_builtins(element).items()
+            for key, value in _fields(element).items()
             if key not in _ELSEWHERE and value not in (None, [], {}, "", False)
         }
         facts["created"] += f" by {self._fact('', element.created_by)}"
@@ -109,6 +117,19 @@ class Shown:
             return to_json(value).decode()
         timed = key.endswith("At") or key in ("deadline", "scheduledFor")
         return local_time(value) if timed else one_line(self.names.get(value, value), 1000)
+
+
+def _fields(element: Element) -> dict[str, Any]:
+    """Of what the loop keeps in metadata, only what a reader wants; `--json` has it all."""
+    fields: dict[str, Any] = to_builtins(element)
+    metadata = fields.pop("metadata", {})
+    if isinstance(metadata.get("orchestrator"), dict):
+        kept = metadata.pop("orchestrator")
+        fields |= {label: kept.get(key) for key, label in _OF_THE_LOOP.items()}
+        notes = kept.get("handoffHistory")
+        if isinstance(notes, list):
+            fields["handoffs"] = [each.get("message") for each in notes if isinstance(each, dict)]
+    return fields | {"metadata": metadata}
 
 
 def _label(key: str) -> str:

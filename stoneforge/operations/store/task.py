@@ -168,7 +168,7 @@ class ListFilter(Filter, frozen=True, kw_only=True):
     tools=AGENTS,
     flags=FLAGS,
     columns=COLUMNS,
-    empty='No tasks. Add one with `sf task create "what to do"`.',
+    empty='No tasks found. `sf task create "what to do"` adds one.',
 )
 async def list_tasks(ctx: Context, params: ListFilter) -> Page[Any]:
     """List tasks, newest first."""

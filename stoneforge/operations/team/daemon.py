@@ -93,7 +93,7 @@ async def status(ctx: Context, params: Params) -> DaemonStatus:
 
 
 class Sleep(Params, frozen=True):
-    until: Annotated[str | None, Meta(description="A date and time.")] = None
+    until: Annotated[str | None, Meta(description="A date and time, or a span such as 10m.")] = None
     duration: Annotated[
         Annotated[float, Meta(gt=0, le=1e8)] | None, Meta(description="Seconds from now.")
     ] = None
@@ -104,6 +104,8 @@ async def sleep(ctx: Context, params: Sleep) -> Acknowledged:
     """Start no session until a given time."""
     if params.until and not params.duration:
         until = to_datetime(parse_time(params.until)).timestamp()
+        if until <= time.time():
+            raise StoneforgeError("INVALID_INPUT", f"{params.until} has already passed.")
     elif params.duration and not params.until:
         until = time.time() + params.duration
     else:
