@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from stoneforge.core.edges import EdgeType
 from stoneforge.core.elements import ELEMENT_TYPES, Element
+from stoneforge.core.wording import listed
 from stoneforge.quarry import lookup
 from stoneforge.quarry.editing import Editor
 from stoneforge.storage import layout
@@ -81,19 +82,19 @@ def _local_checks(store: Store) -> Iterator[Check]:
         message = f"{large}. GitHub refuses a file over 100 MiB; `sf sync` stops there too."
         yield Check("size", "warning", message)
     if missing := _column(db, _DANGLING):
-        message = f"Referred to but not in the store, so blocking nothing: {_some(missing)}."
+        message = f"Referred to but not in the store, so blocking nothing: {listed(missing)}."
         yield Check("references", "warning", message)
     if unknown := sorted(set(_column(db, "SELECT DISTINCT type FROM edges")) - set(EdgeType)):
         yield Check(
-            "edges", "warning", f"Dependency types that block nothing here: {_some(unknown)}."
+            "edges", "warning", f"Dependency types that block nothing here: {listed(unknown)}."
         )
     types = _column(db, "SELECT DISTINCT type FROM elements WHERE deleted = 0")
     if unknown := sorted(set(types) - set(ELEMENT_TYPES)):
         yield Check(
-            "types", "warning", f"Element types that are kept but not used: {_some(unknown)}."
+            "types", "warning", f"Element types that are kept but not used: {listed(unknown)}."
         )
     if names := _column(db, _SAME_NAMES):
-        yield Check("names", "warning", f"Entities share a name; use their ids: {_some(names)}.")
+        yield Check("names", "warning", f"Entities share a name; use their ids: {listed(names)}.")
     if store.policy().notary:
         from stoneforge.quarry.identity import unsigned
 
@@ -117,7 +118,3 @@ def _mend(store: Store, actor: str) -> None:
 
 def _column(db: Database, sql: str) -> list[str]:
     return [value for (value,) in db.execute(sql)]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

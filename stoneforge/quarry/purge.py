@@ -14,7 +14,7 @@ from stoneforge.core.lines import PURGED, parse_line
 from stoneforge.core.timestamps import now
 from stoneforge.quarry import lookup
 from stoneforge.quarry.editing import Editor
-from stoneforge.storage.checkout import operation_in_progress
+from stoneforge.storage.checkout import operation_in
 from stoneforge.storage.draft import Draft, Edit
 from stoneforge.storage.importing import BOM
 from stoneforge.storage.projection import lines_of
@@ -28,7 +28,7 @@ class Purged(Struct, frozen=True):
 
 
 def purge(store: Store, id: str, actor: str) -> Purged:
-    if operation := operation_in_progress(store.workspace):
+    if operation := operation_in(store.workspace.git_dir):
         raise StoneforgeError(ErrorCode.SYNC_CONFLICT, f"Finish the git {operation}, then purge.")
     ids = _with_documents(store, lookup.get(store.db, id, Element, deleted=True).id)
     # The markers come first: if we are cut short, purging again finds them and finishes.

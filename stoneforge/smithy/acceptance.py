@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from stoneforge.core.elements import Plan, PlanStatus, Task, TaskStatus
@@ -14,6 +13,7 @@ from stoneforge.smithy.assignments import assignments, orchestration, original_o
 from stoneforge.smithy.jobs import Value
 from stoneforge.smithy.switches import daemon
 from stoneforge.smithy.worktrees.repository import default_target
+from stoneforge.storage.cache import json_list
 from stoneforge.storage.records import Record, Transaction
 
 AUTO, CHOSEN = "auto", "chosen"
@@ -191,7 +191,7 @@ async def _described(smithy: Smithy, documents: set[str]) -> dict[str, list[str]
     found: dict[str, list[str]] = {}
     if documents:
         sql = "SELECT ref, id FROM elements WHERE ref IN (SELECT value FROM json_each(?))"
-        rows = await smithy.quarry.query(sql, (msgspec.json.encode(documents).decode(),))
+        rows = await smithy.quarry.query(sql, (json_list(documents),))
         for document, task in rows:
             found.setdefault(document, []).append(task)
     return found

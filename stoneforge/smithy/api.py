@@ -66,6 +66,10 @@ class Smithy:
         except StoneforgeError:
             return consent.config  # The broken file is on the human's list.
 
+    async def trusted_or_written(self) -> Config:
+        """For reading and tidying, which go on without trust. Run nothing that it names."""
+        return await self.trusted() or self.quarry.config
+
     async def config(self) -> Config:
         if config := await self.trusted():
             return config

@@ -1,12 +1,12 @@
 """Plans and workflows follow their tasks."""
 
-import json
 from collections.abc import Sequence, Set
 
 from stoneforge.core.elements import Plan, PlanStatus, Workflow
 from stoneforge.quarry import plans, workflows
 from stoneforge.quarry.api import Quarry
 from stoneforge.quarry.changes import Change
+from stoneforge.storage.cache import json_list
 
 _ABOVE = """
 WITH RECURSIVE up(id) AS (SELECT value FROM json_each(?) UNION
@@ -24,7 +24,7 @@ async def follow(quarry: Quarry, changes: Sequence[Change]) -> bool:
     here = {change.id for change in tasks if "status" in change.fields}
     moved = here | {change.id for change in tasks if not change.local}
     moved |= {change.other for change in changes if change.other and not change.created}
-    above = [id for (id,) in await quarry.query(_ABOVE, (json.dumps([*moved]),))] if moved else []
+    above = [id for (id,) in await quarry.query(_ABOVE, (json_list(moved),))] if moved else []
     written = False
     for id, each in (await quarry.get_many(above)).items() if above else ():
         if isinstance(each, Workflow):

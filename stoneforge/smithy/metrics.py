@@ -83,7 +83,7 @@ async def measure(
         return total, tallies[key_of(session, moment)]
 
     # A session whose leader was killed is recorded as ending when the next leader finds it.
-    longest = (await smithy.trusted() or smithy.quarry.config).dispatch.session_timeout
+    longest = (await smithy.trusted_or_written()).dispatch.session_timeout
     by_job: dict[str, list[SessionRecord]] = defaultdict(list)
     for session in await smithy.records.all(SessionRecord):
         by_job[session.job].append(session)

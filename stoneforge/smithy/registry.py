@@ -95,12 +95,10 @@ async def director(quarry: Quarry) -> Agent:
         return await _register_next(quarry, "director", Profile(agent_role=AgentRole.DIRECTOR))
 
 
-def grants_of(agent: Agent) -> list[Grant]:
-    """What in an agent's record needs trust, since the record can arrive through git."""
-    grants = []
-    if agent.executable_path:
-        grants.append(Grant(what=f"agent {agent.name} runs", value=agent.executable_path))
-    return grants + steward_grants(agent)
+def program_grants(agent: Agent) -> list[Grant]:
+    """The agent's own program needs trust, since its record can arrive through git."""
+    path = agent.executable_path
+    return [Grant(what=f"agent {agent.name} runs", value=path)] if path else []
 
 
 def steward_grants(agent: Agent) -> list[Grant]:

@@ -22,6 +22,7 @@ from stoneforge.smithy.overview import Stage, overview
 from stoneforge.smithy.roles import Agent, AgentRole
 from stoneforge.smithy.sessions.transcript import SessionRecord
 from stoneforge.smithy.worktrees import lifecycle
+from stoneforge.smithy.worktrees.checkouts import path_of
 from stoneforge.smithy.worktrees.repository import branch_name, git_for
 
 
@@ -213,7 +214,7 @@ class WorkerTaskService:
             session=None if waiting else session,
             waiting=waiting,
             branch=job.branch if job else branch or branch_name(config, dispatched.task),
-            worktree=str(lifecycle.path_of(smithy.workspace, id)),
+            worktree=str(path_of(smithy.workspace, id)),
             task_context_prompt=await self.build_task_context_prompt(
                 id, agent.id, additional_prompt
             ),
@@ -274,4 +275,4 @@ class WorkerTaskService:
         if job.phase is not Phase.DONE:
             return False
         await lifecycle.remove(self._smithy, job)
-        return not lifecycle.path_of(self._smithy.workspace, job.id).exists()
+        return not path_of(self._smithy.workspace, job.id).exists()

@@ -7,9 +7,9 @@ from pathlib import Path
 from stoneforge.storage.workspace import Workspace, read_pointer
 
 _OPERATIONS = {
-    "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
@@ -18,11 +18,11 @@ _QUIET = 1.0
 _PATIENCE = 3.0
 
 
-def operation_in_progress(workspace: Workspace) -> str | None:
-    if workspace.git_dir is None:
+def operation_in(git_dir: Path | None) -> str | None:
+    """The git command that is waiting to be continued or aborted there."""
+    if git_dir is None:
         return None
-    found = (name for file, name in _OPERATIONS.items() if (workspace.git_dir / file).exists())
-    return next(found, None)
+    return next((name for file, name in _OPERATIONS.items() if (git_dir / file).exists()), None)
 
 
 def current_branch(workspace: Workspace) -> str | None:

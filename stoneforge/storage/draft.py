@@ -85,10 +85,8 @@ class Draft:
             heads, before = _current(cache, subject)
             changed = differing(split(before), split(edit.record)) if heads else []
             if edit.value.type == PURGED:
-                changed, restated = (
-                    [],
-                    restated | {subject},
-                )  # Even a field's name may be the secret.
+                changed = []  # Even a field's name may be the secret.
+                restated.add(subject)
             if not (changed or subject in restated) and (heads or _never_was(edit)):
                 continue
             parents = tuple(sorted(head.hash for head in heads))

@@ -14,6 +14,7 @@ import aiosqlite
 import msgspec
 
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.storage.cache import json_list
 
 FORMAT = 1
 BELL = "runtime.bell"
@@ -65,7 +66,7 @@ class Reader:
         return next(iter(await self._select(kind, "AND id = ?", id)), None)
 
     async def many(self, kind: type[R], ids: Iterable[str]) -> dict[str, R]:
-        wanted = msgspec.json.encode(list(ids)).decode()
+        wanted = json_list(ids)
         found = await self._select(kind, "AND id IN (SELECT value FROM json_each(?))", wanted)
         return {record.id: record for record in found}
 

@@ -16,7 +16,7 @@ import msgspec
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.core.lines import Line
 from stoneforge.storage.cache import USUAL_SIZE, Cache, Database
-from stoneforge.storage.checkout import Home, operation_in_progress, wait_until_still
+from stoneforge.storage.checkout import Home, operation_in, wait_until_still
 from stoneforge.storage.importing import Import
 from stoneforge.storage.journal import Journal, Origin
 from stoneforge.storage.layout import hide_private_files
@@ -147,7 +147,7 @@ class Store:
                 log.warning("Saved, but not yet in the sync files: %s", error)
 
     def export_obstacle(self) -> str | None:
-        if operation := operation_in_progress(self.workspace):
+        if operation := operation_in(self.workspace.git_dir):
             return f"a git {operation} is in progress"
         # Files that we made there would stop git from checking out the branch that tracks them.
         absent = not self.workspace.sync_dir.is_dir()
@@ -231,14 +231,14 @@ class Store:
             self.home.is_checked_out(self.policy().base_branch)
             and wait_until_still(self.workspace)
             and self.home.is_checked_out(self.policy().base_branch)
-            and not operation_in_progress(self.workspace)
+            and not operation_in(self.workspace.git_dir)
         )
 
     def _files_are_due(self, fingerprint: str, offered: int) -> bool:
         due = fingerprint != self.files.fingerprint() or (
             offered and self.home.is_checked_out(self.policy().base_branch)
         )
-        return bool(due) and not operation_in_progress(self.workspace)
+        return bool(due) and not operation_in(self.workspace.git_dir)
 
     def _state(self, columns: str) -> tuple:  # type: ignore[type-arg]
         return tuple(self.db.execute(f"SELECT {columns} FROM state").fetchone())

@@ -84,7 +84,7 @@ def locate(start: Path | str | None = None) -> Workspace:
         origin = origin.parent
     folders = (origin, *origin.parents)
     for top in folders:
-        if git_dir := _git_dir(top):
+        if git_dir := git_dir_of(top):
             return _in_repository(origin.relative_to(top), top, git_dir)
     candidates = [outside_git(folder) for folder in folders]
     return next((found for found in candidates if found.exists), candidates[0])
@@ -112,7 +112,8 @@ def read_pointer(path: Path) -> str:
         return ""
 
 
-def _git_dir(top: Path) -> Path | None:
+def git_dir_of(top: Path) -> Path | None:
+    """The directory with a checkout's HEAD and index, if the checkout is sound."""
     entry = top / ".git"
     if entry.is_file():
         entry = (top / read_pointer(entry).removeprefix("gitdir: ")).resolve()
@@ -126,7 +127,7 @@ def _in_repository(inside: Path, top: Path, git_dir: Path) -> Workspace:
         # checkout is, so there it is the one in which the workspace was first opened.
         first = read_pointer(common / "stoneforge" / "checkout")
         main = common.parent if common.name == ".git" else Path(first or top)
-        if main_git_dir := _git_dir(main):
+        if main_git_dir := git_dir_of(main):
             top, git_dir = main, main_git_dir
     for folder in (inside, *inside.parents):
         suffix = f"-{zlib.crc32(os.fsencode(folder.as_posix())):08x}" if folder.parts else ""

@@ -20,6 +20,7 @@ from stoneforge.smithy.landing.serving import serve
 from stoneforge.smithy.landing.submitting import submit
 from stoneforge.smithy.trust.asking import grant
 from stoneforge.smithy.worktrees import lifecycle, repository
+from stoneforge.smithy.worktrees.checkouts import path_of
 from tests.support.repos import git, write_files
 
 # Fails, as a compiler would, on any line that says BAD; and where two files say CLASH.
@@ -63,7 +64,7 @@ class Forge:
         return set(self.git("ls-tree", "-rz", "--name-only", revision).split("\0")) - {""}
 
     def worktree(self, id):
-        return lifecycle.path_of(self.smithy.workspace, id)
+        return path_of(self.smithy.workspace, id)
 
     async def start(self, title="A task", files=None, target=None):
         """A task whose agent is at work, and has written these files."""

@@ -15,8 +15,9 @@ from stoneforge.quarry.config.schema import MergeConfig
 from stoneforge.smithy import jobs, settling
 from stoneforge.smithy.attention.items import Notice
 from stoneforge.smithy.jobs import Outcome
-from stoneforge.smithy.worktrees import lifecycle, repository
+from stoneforge.smithy.worktrees import lifecycle, repository, work
 from stoneforge.storage.git import Git
+from stoneforge.storage.workspace import git_dir_of
 from tests.landing.forge import hook
 from tests.support.repos import commit, git, make_repo, write_files
 
@@ -33,7 +34,7 @@ async def test_uncommitted_and_new_files_are_restored_after_cleanup(forge):
     write_files(worktree, {"README.md": "edited\n", "new/*.txt": "new\n"})
     (worktree / "gone.txt").unlink()
     before = git(worktree, "status", "--porcelain")
-    (repository.git_dir_of(worktree) / "index.lock").touch()  # As a killed git leaves it.
+    (git_dir_of(worktree) / "index.lock").touch()  # As a killed git leaves it.
 
     await drop(forge, id)
     await lifecycle.remove(forge.smithy, await forge.job(id))
@@ -51,10 +52,10 @@ async def test_uncommitted_and_new_files_are_restored_after_cleanup(forge):
 async def test_a_later_save_keeps_an_earlier_one_and_needs_no_identity(forge, home):
     id = await forge.start(files={"idea.txt": "first\n"})
     (home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n[commit]\ngpgsign = true\n")
-    ref = await lifecycle.save(forge.smithy, await forge.job(id))
+    ref = await work.save(forge.smithy, await forge.job(id))
     first = forge.git("rev-parse", ref)
     (forge.worktree(id) / "idea.txt").unlink()
-    await lifecycle.save(forge.smithy, await forge.job(id))
+    await work.save(forge.smithy, await forge.job(id))
     assert "idea.txt" not in forge.files(ref)
     assert first in forge.git("rev-list", ref)
 

@@ -1,7 +1,6 @@
 """Deriving the list from what is stored."""
 
 import hashlib
-import json
 from collections.abc import Iterator
 
 from stoneforge.core.elements import Plan, Task
@@ -19,6 +18,7 @@ from stoneforge.smithy.stewards import serving as stewards
 from stoneforge.smithy.switches import PauseKind
 from stoneforge.smithy.trust import asking
 from stoneforge.smithy.workflows import runs
+from stoneforge.storage.cache import json_list
 
 
 def _choice(title: str, operation: str, ask: str | None = None, **params: Param) -> Choice:
@@ -250,7 +250,7 @@ async def _drafts(smithy: Smithy, seen: Observation) -> list[Item]:
         return []
     where = "status = 'draft' AND created_by IN (SELECT value FROM json_each(?))"
     items = []
-    for plan in await smithy.quarry.select(Plan, where, (json.dumps(directors),), limit=20):
+    for plan in await smithy.quarry.select(Plan, where, (json_list(directors),), limit=20):
         count = (await smithy.quarry.list(Task, parent=plan.id, limit=1)).total
         start = [_choice("Activate the plan", "plan.start", id=plan.id)] * bool(count)
         items.append(

@@ -6,19 +6,15 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stoneforge.core.wording import listed
 from stoneforge.smithy.attention.items import Notice
-from stoneforge.smithy.landing.approval import listed
 from stoneforge.smithy.landing.entries import Cause, Obstacle
 from stoneforge.smithy.landing.obstacles import Blocked
 from stoneforge.smithy.worktrees import remotes
-from stoneforge.smithy.worktrees.repository import (
-    common_dir,
-    git_dir_of,
-    git_for,
-    operation_in,
-)
+from stoneforge.smithy.worktrees.repository import common_dir, git_for
+from stoneforge.storage.checkout import operation_in
 from stoneforge.storage.git import Git, GitError, Output
-from stoneforge.storage.workspace import Workspace, read_pointer
+from stoneforge.storage.workspace import Workspace, git_dir_of, read_pointer
 
 if TYPE_CHECKING:
     from stoneforge.quarry.config import Config

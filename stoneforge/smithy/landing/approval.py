@@ -8,6 +8,7 @@ from fnmatch import translate
 from glob import escape
 from typing import TYPE_CHECKING
 
+from stoneforge.core.wording import listed
 from stoneforge.smithy.landing.entries import Entry, Stage
 from stoneforge.smithy.worktrees.repository import hooks_folder
 
@@ -72,8 +73,3 @@ def gate(entry: Entry, config: Config) -> Stage | None:
     if config.merge.reviewer and entry.endorsed != entry.head and not entry.unanswered:
         return Stage.INSPECTION
     return Stage.REVIEW if why_approval(entry, config) else None
-
-
-def listed(names: tuple[str, ...] | list[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

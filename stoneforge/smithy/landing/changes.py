@@ -11,7 +11,7 @@ from stoneforge.smithy.jobs import Job, Outcome, Phase, Value
 from stoneforge.smithy.landing import entries
 from stoneforge.smithy.landing.entries import Entry
 from stoneforge.smithy.worktrees import work
-from stoneforge.smithy.worktrees.checkouts import Checkout
+from stoneforge.smithy.worktrees.checkouts import checkout_of
 from stoneforge.smithy.worktrees.repository import git_for, top_of
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ async def change_of(smithy: Smithy, task_id: str) -> Change:
         base, head = entry.base, entry.head
     elif job and (ref := await work.save(smithy, job)):
         git = git_for(smithy.workspace)
-        checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+        checkout = await checkout_of(smithy, job.id)
         head = (await git("rev-parse", ref)).text
         base = await work.base_now(smithy, job, checkout, f"{head}^")
     else:

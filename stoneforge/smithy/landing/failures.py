@@ -23,13 +23,6 @@ def without_escapes(output: str) -> str:
     return _ESCAPES.sub("", output).replace("\r\n", "\n")
 
 
-def shortened(output: str, most: int) -> str:
-    """Compilers say what matters first, and test runners last."""
-    if len(output) <= most:
-        return output
-    return f"{output[: most // 4]}\n[...]\n{output[-most * 3 // 4 :]}"
-
-
 def places_in(output: str, files: Collection[str]) -> tuple[Place, ...]:
     """Only lines of the repository's own `files` count, which leaves libraries out."""
     by_name: dict[str, list[str]] = {}
@@ -85,9 +78,3 @@ def _mentions(lines: list[str]) -> Iterator[tuple[str, int, str]]:
                 heading = next(filter(None, titled.groups()))
             continue
         yield match["path"], int(match["line"][:9]), message
-
-
-def conflict_line(text: bytes) -> int | None:
-    """The line of the first conflict marker."""
-    match = re.search(rb"(?m)^<{7} (?s:.*?)^>{7} ", text)
-    return match and text.count(b"\n", 0, match.start()) + 1

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from stoneforge.core.elements import Task
+from stoneforge.core.wording import listed
 from stoneforge.smithy import jobs
 from stoneforge.smithy.jobs import Job, Note, Phase, Value
-from stoneforge.smithy.landing.approval import listed
 from stoneforge.smithy.worktrees import work
-from stoneforge.smithy.worktrees.checkouts import Checkout, path_of
+from stoneforge.smithy.worktrees.checkouts import checkout_of, path_of
 from stoneforge.storage.git import Git
 from stoneforge.storage.records import Reader, Record
 
@@ -113,7 +113,7 @@ def ranges_in(patch: bytes) -> dict[str, tuple[Range, ...]]:
 async def measure(smithy: Smithy, job: Job, only: Collection[str] | None = None) -> None:
     """Store the job's footprint. With `only`, no other path has changed since the last time."""
     git = Git.confined(path_of(smithy.workspace, job.id))
-    checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    checkout = await checkout_of(smithy, job.id)
     base = await work.base_now(smithy, job, checkout, "HEAD")
     old = await smithy.records.get(Footprint, job.id)
     files: dict[str, tuple[Range, ...]] = {}

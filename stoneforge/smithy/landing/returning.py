@@ -10,17 +10,19 @@ from msgspec.structs import replace
 from stoneforge.core.elements import Task, TaskStatus, TaskType
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.core.ids import new_id
+from stoneforge.core.wording import clip, listed
 from stoneforge.smithy import jobs
 from stoneforge.smithy.jobs import Job, Note
 from stoneforge.smithy.landing import entries
-from stoneforge.smithy.landing.approval import listed
+from stoneforge.smithy.landing.applying import apply_change, conflicts_in
 from stoneforge.smithy.landing.entries import Entry, FixType, Place, Setback, Stage, TestRun
-from stoneforge.smithy.landing.failures import shortened
-from stoneforge.smithy.landing.stand import Unfit, apply_change, conflicts_in
+from stoneforge.smithy.landing.stand import Unfit
 from stoneforge.smithy.worktrees import lifecycle, remotes, work
-from stoneforge.smithy.worktrees.checkouts import Checkout
-from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, operation_in
+from stoneforge.smithy.worktrees.checkouts import Checkout, checkout_of
+from stoneforge.smithy.worktrees.repository import git_for
+from stoneforge.storage.checkout import operation_in
 from stoneforge.storage.git import Git, GitError
+from stoneforge.storage.workspace import git_dir_of
 
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
@@ -72,7 +74,7 @@ async def for_foreign_commits(smithy: Smithy, entry: Entry, tip: str) -> None:
 
 
 def quoted(output: str) -> str:
-    return f"````\n{shortened(output, QUOTED).strip()}\n````"
+    return f"````\n{clip(output, QUOTED).strip()}\n````"
 
 
 async def send_back(smithy: Smithy, entry: Entry, setback: Setback, text: str) -> str | None:
@@ -145,7 +147,7 @@ async def sync(smithy: Smithy, job: Job) -> tuple[Place, ...]:
     """Merge the latest target into the job's worktree, and return the conflicts left there."""
     tip = await remotes.fetched_base(git_for(smithy.workspace), await smithy.config(), job.target)
     await lifecycle.restore(smithy, job)
-    checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    checkout = await checkout_of(smithy, job.id)
     return await take_in(smithy, job, tip, await work.base_now(smithy, job, checkout, "HEAD"))
 
 
@@ -157,7 +159,7 @@ async def take_in(smithy: Smithy, job: Job, tip: str, base: str | None) -> tuple
     """
     config, git = await smithy.config(), Git.confined(await lifecycle.restore(smithy, job))
     git_dir = git_dir_of(git.directory)
-    if git_dir and (operation := operation_in(git_dir)):
+    if operation := operation_in(git_dir):
         if operation == "merge" and (conflicts := await conflicts_in(git)):
             return conflicts
         raise StoneforgeError("GIT_ERROR", f"A {operation} is unfinished in {git.directory}.")
@@ -183,7 +185,7 @@ async def take_in(smithy: Smithy, job: Job, tip: str, base: str | None) -> tuple
             check=False,
         )
         # A hook that rejects the merge commit leaves it staged, for the author to commit.
-        if not done.ok and not (git_dir and operation_in(git_dir)):
+        if not done.ok and not operation_in(git_dir):
             raise GitError("merge", done)
     conflicts = await conflicts_in(git)
     names = tuple(place.path for place in conflicts)

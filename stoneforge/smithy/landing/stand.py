@@ -9,16 +9,22 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from stoneforge.core.wording import clip
+from stoneforge.smithy.landing.applying import (
+    apply_change,
+    commit_staged,
+    conflicts_in,
+)
 from stoneforge.smithy.landing.approval import matching, protected_patterns
 from stoneforge.smithy.landing.entries import Built, Entry, FixType, Place, TestRun
-from stoneforge.smithy.landing.failures import conflict_line, places_in, shortened, without_escapes
+from stoneforge.smithy.landing.failures import places_in, without_escapes
 from stoneforge.smithy.landing.messages import with_trailer
 from stoneforge.smithy.processes import ShellResult
 from stoneforge.smithy.worktrees import checkouts, furnishing
 from stoneforge.smithy.worktrees.checkouts import Checkout
-from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, top_of
-from stoneforge.smithy.worktrees.work import join
+from stoneforge.smithy.worktrees.repository import git_for, top_of
 from stoneforge.storage.git import Git, GitError
+from stoneforge.storage.workspace import git_dir_of
 
 if TYPE_CHECKING:
     from stoneforge.quarry.config import Config
@@ -42,24 +48,6 @@ class Unfit:
 def run_id(config: Config, tree: str) -> str:
     facts = (tree, config.merge.test_command, config.worktree.setup)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
-
-
-async def apply_change(git: Git, base: str, head: str) -> bool:
-    """Stage `base..head` on top of HEAD, whether or not HEAD holds `base`. False on conflict."""
-    change = await join(git, f"{head}^{{tree}}", base)
-    done = await git("cherry-pick --no-commit --no-rerere-autoupdate", change, check=False)
-    if done.status not in (0, 1):
-        raise GitError("cherry-pick", done)
-    return done.ok
-
-
-async def conflicts_in(git: Git) -> tuple[Place, ...]:
-    places = []
-    for name in dict.fromkeys((await git("diff-files -z --name-only --diff-filter=U")).names):
-        file = git.directory / name
-        line = conflict_line(file.read_bytes()) if file.is_file() else None
-        places.append(Place(path=name, line=line or 1, message="Conflicts with the target."))
-    return tuple(places)
 
 
 class Stand:
@@ -131,16 +119,10 @@ class Stand:
         if not applied:
             return Unfit(FixType.MERGE_CONFLICT, places=await conflicts_in(git))
         if changed := (await git("diff-index --cached -z --name-only --no-renames HEAD")).names:
-            done = await git(
-                "-c maintenance.auto=false commit -q --cleanup=whitespace -F -",
-                stdin=with_trailer(entry.custom_message or entry.message, entry.id),
-                timeout=self.config.merge.hook_timeout,
-                check=False,
-            )
-            if done.status == 1:
-                return Unfit(FixType.GENERAL, self._relative(done.complaint))
-            if not done.ok:
-                raise GitError("commit", done)
+            message = with_trailer(entry.custom_message or entry.message, entry.id)
+            complaint = await commit_staged(git, message, self.config.merge.hook_timeout)
+            if complaint is not None:
+                return Unfit(FixType.GENERAL, self._relative(complaint))
         commit, tree = (await git("rev-parse HEAD HEAD^{tree}")).text.split()
         if commit != parent and (await git("diff-files --quiet", check=False)).ok:
             self._clean_at = commit
@@ -181,7 +163,7 @@ class Stand:
             exit_code=result.exit_code,
             duration=result.duration,
             finished_at=time.time(),
-            output=output[-4000:] if result.ok else shortened(output, 32_000),
+            output=output[-4000:] if result.ok else clip(output, 32_000),
             places=places_in(output, files) if files else (),
         )
         return await self._record(run)

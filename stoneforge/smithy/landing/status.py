@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from stoneforge.core.elements import Task
+from stoneforge.core.wording import listed
 from stoneforge.smithy.attention.items import Choice, Item, Kind
 from stoneforge.smithy.jobs import Job, Phase, Value
-from stoneforge.smithy.landing.approval import gate, listed, why_approval
+from stoneforge.smithy.landing.approval import gate, why_approval
 from stoneforge.smithy.landing.entries import Cause, Entry, Obstacle, Stage, TestRun, in_queue
 from stoneforge.smithy.landing.obstacles import can_run
 

@@ -6,7 +6,7 @@ from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.jobs import Note
 from stoneforge.smithy.roles import Agent
 from stoneforge.smithy.stewards import events
-from stoneforge.storage.records import Record, Transaction
+from stoneforge.storage.records import Record
 
 
 class Cursor(Record, frozen=True, kw_only=True):
@@ -30,7 +30,8 @@ async def take_in(smithy: Smithy) -> None:
             return
         await acceptance.follow(smithy, tx, feed.items, set(agents))
         await events.follow(smithy, tx, feed.items, agents)
-        await _post(tx, news)
+        for agent, note, by_human in news:
+            await talk.deliver(tx, agent, note, by_human=by_human)
         await tx.put(Cursor(at=feed.cursor))
 
 
@@ -51,8 +52,3 @@ async def _mail(
                 note = Note(id=item.message_id, text=text, message=item.message_id)
                 found.append((agents[id], note, item.sender not in agents))
     return found
-
-
-async def _post(tx: Transaction, news: list[tuple[Agent, Note, bool]]) -> None:
-    for agent, note, by_human in news:
-        await talk.deliver(tx, agent, note, by_human=by_human)

@@ -10,12 +10,9 @@ from urllib.parse import urlsplit
 
 from acp.exceptions import RequestError
 
+from stoneforge.core.wording import clip
 from stoneforge.smithy.providers import permissions, rpc
-from stoneforge.smithy.providers.base import (
-    clip,
-    program_path,
-    tool_use,
-)
+from stoneforge.smithy.providers.base import program_path, tool_use
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost
 from stoneforge.smithy.providers.rpc import Json
 from stoneforge.smithy.providers.session import (

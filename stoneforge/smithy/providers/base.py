@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping, Sequen
 from pathlib import Path
 from typing import Any
 
+from stoneforge.core.wording import clip
 from stoneforge.smithy.processes import Tree, read_bounded, to_completion
 from stoneforge.smithy.providers.session import (
     Event,
@@ -26,16 +27,6 @@ from stoneforge.smithy.providers.session import (
 )
 
 log = logging.getLogger(__name__)
-
-LONGEST_DETAIL = 8_000
-
-
-def clip(text: str, limit: int = LONGEST_DETAIL) -> str:
-    """Keep the start and the end, where commands say what matters."""
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]}\n[... {len(text) - 2 * half} characters left out ...]\n{text[-half:]}"
 
 
 def one_line(text: str, limit: int = 160) -> str:

@@ -10,12 +10,9 @@ from urllib.parse import urlsplit
 
 import claude_agent_sdk as sdk
 
+from stoneforge.core.wording import clip
 from stoneforge.smithy.providers import claude_program, claude_sandbox, permissions
-from stoneforge.smithy.providers.base import (
-    clip,
-    first_of,
-    tool_use,
-)
+from stoneforge.smithy.providers.base import first_of, tool_use
 from stoneforge.smithy.providers.claude_transport import TreeTransport
 from stoneforge.smithy.providers.confinement import hiding_from_git, inside
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost

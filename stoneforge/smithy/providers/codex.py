@@ -9,13 +9,10 @@ from pathlib import Path
 from acp.connection import Connection
 from acp.exceptions import RequestError
 
+from stoneforge.core.wording import clip
 from stoneforge.smithy.processes import Tree
 from stoneforge.smithy.providers import permissions, rpc
-from stoneforge.smithy.providers.base import (
-    clip,
-    program_path,
-    tool_use,
-)
+from stoneforge.smithy.providers.base import program_path, tool_use
 from stoneforge.smithy.providers.codex_sandbox import PROFILE, thread_settings
 from stoneforge.smithy.providers.confinement import sandbox_problem
 from stoneforge.smithy.providers.conversation import Conversation, Message, failure_for, lost

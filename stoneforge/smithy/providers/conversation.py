@@ -10,8 +10,9 @@ from collections.abc import Awaitable, Sequence
 
 from msgspec import Struct
 
+from stoneforge.core.wording import clip
 from stoneforge.smithy.providers import permissions
-from stoneforge.smithy.providers.base import BaseSession, clip, first_of
+from stoneforge.smithy.providers.base import BaseSession, first_of
 from stoneforge.smithy.providers.confinement import Paths, inside, is_guarded, paths_for
 from stoneforge.smithy.providers.session import (
     Consumed,

@@ -9,7 +9,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from stoneforge.smithy.providers.base import clip, one_line
+from stoneforge.core.wording import clip
+from stoneforge.smithy.providers.base import one_line
 from stoneforge.smithy.providers.session import PermissionRequest
 
 

@@ -64,9 +64,7 @@ class Confinement(Struct, frozen=True, kw_only=True, rename="camel"):
     sandbox: bool = True  # Without it, shell commands ask.
     unrestricted: bool = False  # No sandbox and no questions.
     allowed_rules: tuple[str, ...] = ()  # `PermissionRequest.rule`s that need no asking.
-    allowed_commands: tuple[
-        str, ...
-    ] = ()  # Their first words. They hold where there is no sandbox.
+    allowed_commands: tuple[str, ...] = ()  # Their first words. Only where there is no sandbox.
 
 
 class SessionSpec(Struct, frozen=True, kw_only=True, rename="camel"):

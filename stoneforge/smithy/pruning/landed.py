@@ -7,7 +7,7 @@ from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.jobs import Job, Outcome
 from stoneforge.smithy.landing.entries import Entry
 from stoneforge.smithy.worktrees import remotes
-from stoneforge.smithy.worktrees.checkouts import Checkout, is_whole, path_of
+from stoneforge.smithy.worktrees.checkouts import Checkout, checkout_of, is_whole, path_of
 from stoneforge.smithy.worktrees.repository import git_for
 from stoneforge.smithy.worktrees.work import leftovers, saved_ref
 from stoneforge.storage.git import Git
@@ -46,7 +46,7 @@ async def delivered_trees(smithy: Smithy, jobs: Sequence[Job]) -> dict[str, str]
 
 async def _still_held(smithy: Smithy, jobs: Sequence[Job]) -> list[str]:
     """After a reset of the target, the saved ref may be the only copy of a landed change."""
-    git, config = git_for(smithy.workspace), await smithy.trusted() or smithy.quarry.config
+    git, config = git_for(smithy.workspace), await smithy.trusted_or_written()
     by_target: dict[str, list[Job]] = defaultdict(list)
     for job in jobs:
         if job.outcome is Outcome.LANDED:
@@ -73,6 +73,6 @@ async def holds_only(smithy: Smithy, job: Job, tree: str) -> bool:
     if not is_whole(path) or (path / ".gitmodules").exists():
         return False
     git = Git.confined(path)
-    left = await leftovers(git, await smithy.records.get(Checkout, job.id) or Checkout(id=job.id))
+    left = await leftovers(git, await checkout_of(smithy, job.id))
     head = await git("rev-parse HEAD^{tree}", check=False)
     return not (left.paths or left.nested) and head.text == tree

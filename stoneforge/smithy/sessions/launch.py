@@ -26,6 +26,7 @@ from stoneforge.smithy.providers.session import (
     ToolSpec,
     preflight,
 )
+from stoneforge.smithy.registry import program_grants
 from stoneforge.smithy.roles import Agent, AgentRole, WorkerMode
 from stoneforge.smithy.sessions.permissions import AllowedRule
 from stoneforge.smithy.trust.consent import Grant
@@ -83,9 +84,7 @@ def executable_grants(agent: Agent, task: Task | None) -> list[Grant]:
     """The program named by the task or the agent. Both can arrive through git."""
     if task and (path := metadata_text(task, "executablePath")):
         return [Grant(what=f"task {task.id} runs", value=path)]
-    if agent.executable_path:
-        return [Grant(what=f"agent {agent.name} runs", value=agent.executable_path)]
-    return []
+    return program_grants(agent)
 
 
 async def foreseen_failure(smithy: Smithy, job: Job, agent: Agent, task: Task) -> Failed | None:

@@ -45,7 +45,7 @@ from stoneforge.smithy.sessions.transcript import Said, TranscriptWriter, transc
 from stoneforge.smithy.switches import PauseKind
 from stoneforge.smithy.trust.asking import missing
 from stoneforge.smithy.trust.consent import settings_grants
-from stoneforge.smithy.worktrees import lifecycle
+from stoneforge.smithy.worktrees import lifecycle, work
 from stoneforge.smithy.worktrees.checkouts import path_of
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ async def wind_up(smithy: Smithy, job: Job, ending: Ending, session: Session | N
         if session is None:
             await clean_up_after(str(path_of(workspace, job.id)), str(workspace.git_common_dir))
         try:
-            await lifecycle.save(smithy, job)
+            await work.save(smithy, job)
             fault = await moved_target(smithy, job)
         except StoneforgeError as error:
             fault = str(error)

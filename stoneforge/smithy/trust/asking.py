@@ -124,7 +124,7 @@ async def missing(smithy: Smithy, who: str, grants: Iterable[Grant]) -> list[Gra
 async def _other_grants(smithy: Smithy) -> list[Grant]:
     grants = list(settings_grants(smithy.workspace.checkout or smithy.workspace.root))
     for agent in await registry.agents(smithy.quarry):
-        grants += registry.grants_of(agent)
+        grants += registry.program_grants(agent) + registry.steward_grants(agent)
     grants += await runs.grants(smithy)
     for wanted in await smithy.records.all(Wanted):
         grants += wanted.grants

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from stoneforge.smithy.attention.items import Notice
 from stoneforge.smithy.worktrees.editables import python_path
 from stoneforge.smithy.worktrees.furnishing import free_port
-from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, top_of
+from stoneforge.smithy.worktrees.repository import git_for, top_of
 from stoneforge.storage.records import Record
+from stoneforge.storage.workspace import git_dir_of
 
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
@@ -55,6 +56,10 @@ def path_of(workspace: Workspace, job_id: str) -> Path:
 def environment(workspace: Workspace, checkout: Checkout) -> dict[str, str]:
     own = python_path(top_of(workspace), path_of(workspace, checkout.id))
     return {"SF_PORT": str(checkout.port), "STONEFORGE_ROOT": str(workspace.root), **own}
+
+
+async def checkout_of(smithy: Smithy, job_id: str) -> Checkout:
+    return await smithy.records.get(Checkout, job_id) or Checkout(id=job_id)
 
 
 async def record(smithy: Smithy, checkout: Checkout) -> Checkout:

@@ -13,22 +13,20 @@ from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.attention.items import Notice
 from stoneforge.smithy.jobs import Job, Outcome
 from stoneforge.smithy.worktrees import checkouts, furnishing, remotes
-from stoneforge.smithy.worktrees.checkouts import Checkout, path_of
-from stoneforge.smithy.worktrees.repository import git_dir_of, git_for, top_of
+from stoneforge.smithy.worktrees.checkouts import Checkout, checkout_of, path_of
+from stoneforge.smithy.worktrees.repository import git_for, top_of
 from stoneforge.smithy.worktrees.work import (
     Saved,
     leftovers,
     modified_at,
-    save,
     saved_ref,
     snapshot,
 )
 from stoneforge.storage.git import Git
+from stoneforge.storage.workspace import git_dir_of
 
 if TYPE_CHECKING:
     from stoneforge.smithy.api import Smithy
-
-__all__ = ["Prepared", "path_of", "prepare", "reflog_mark", "remove", "restore", "save"]
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ async def remove(smithy: Smithy, job: Job) -> None:
     """Save the work, then delete the worktree and the branch, as far as the settings allow."""
     from filelock import AsyncFileLock
 
-    merge = (await smithy.trusted() or smithy.quarry.config).merge
+    merge = (await smithy.trusted_or_written()).merge
     # The queue and the loop may both settle a job, from different processes.
     async with AsyncFileLock(smithy.workspace.private_dir / "removal.lock", run_in_executor=False):
         await _clear(smithy, job, worktree=merge.auto_cleanup, branch=merge.delete_branch)
@@ -147,7 +145,7 @@ async def _clear(smithy: Smithy, job: Job, *, worktree: bool, branch: bool) -> N
     present = await checkouts.recover(smithy, path)
     if (saved := await snapshot(smithy, job)) is None:
         return
-    checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    checkout = await checkout_of(smithy, job.id)
     if job.outcome is Outcome.LANDED and checkout.delivered:
         await _report_unlanded(smithy, job, checkout.delivered, saved)
     if not worktree:
@@ -209,7 +207,7 @@ async def restore(smithy: Smithy, job: Job) -> Path:
         await git.commit_id(saved_ref(job.id)) or await git.commit_id(f"refs/heads/{job.branch}")
     ):
         raise StoneforgeError("NOT_FOUND", f"No work was saved for {job.id}.")
-    old = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+    old = await checkout_of(smithy, job.id)
     new = await _check_out(smithy, job, replace(old, landed=False))
     await checkouts.record(smithy, replace(new, landed=old.landed))
     return path

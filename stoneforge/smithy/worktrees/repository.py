@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.worktrees import remotes
 from stoneforge.storage.git import Git
-from stoneforge.storage.workspace import read_pointer
 
 if TYPE_CHECKING:
     from stoneforge.core.elements import Task
@@ -30,13 +29,6 @@ LITTER = frozenset(
 )
 """What running a project leaves behind, where the project forgot to ignore it."""
 
-_OPERATIONS = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-}
 _held: dict[tuple[Path, str], tuple[str, bool]] = {}
 """For each repository and landed commit: the tip last asked about, and the answer."""
 
@@ -152,16 +144,3 @@ def ref_paths(workspace: Workspace, targets: Iterable[str] = ()) -> list[Path]:
     if not loose:
         loose = [Path(found) for folder in folders for found, _, _ in os.walk(folder)]
     return [*loose, common / "packed-refs", common / "reftable" / "tables.list"]
-
-
-def git_dir_of(worktree: Path) -> Path | None:
-    """The directory with a worktree's HEAD and index, if the worktree is sound."""
-    link = worktree / ".git"
-    if link.is_file():
-        link = worktree / read_pointer(link).removeprefix("gitdir: ")
-    return link if (link / "HEAD").is_file() else None
-
-
-def operation_in(git_dir: Path) -> str | None:
-    """The git command that is waiting to be continued or aborted there."""
-    return next((name for file, name in _OPERATIONS.items() if (git_dir / file).exists()), None)

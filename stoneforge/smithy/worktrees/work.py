@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.worktrees import remotes
-from stoneforge.smithy.worktrees.checkouts import Checkout, is_whole, path_of
-from stoneforge.smithy.worktrees.repository import LITTER, git_dir_of, git_for
+from stoneforge.smithy.worktrees.checkouts import Checkout, checkout_of, is_whole, path_of
+from stoneforge.smithy.worktrees.repository import LITTER, git_for
 from stoneforge.storage.git import Git
-from stoneforge.storage.workspace import read_pointer
+from stoneforge.storage.workspace import git_dir_of, read_pointer
 
 if TYPE_CHECKING:
     from stoneforge.quarry.config import Config
@@ -97,7 +97,7 @@ async def base_now(smithy: Smithy, job: Job, checkout: Checkout, head: str) -> s
     if git_dir and checkout.base and read_pointer(git_dir / "MERGE_HEAD") == checkout.base:
         return checkout.base
     git = Git.confined(path) if git_dir else git_for(smithy.workspace)
-    config = await smithy.trusted() or smithy.quarry.config
+    config = await smithy.trusted_or_written()
     return await base_of(git, config, job, head, checkout.base)
 
 
@@ -151,7 +151,7 @@ async def snapshot(smithy: Smithy, job: Job, tries: int = 5) -> Saved | None:
     )
     nested: list[str] = []
     if is_there:
-        checkout = await smithy.records.get(Checkout, job.id) or Checkout(id=job.id)
+        checkout = await checkout_of(smithy, job.id)
         head, (tree, nested) = head or tip, await _tree_of_files(git, checkout)
     else:
         head, tree = tip, its_tree if tip in (None, its_head) else tree
