@@ -150,6 +150,12 @@ class Quarry:
 
         return await self.engine.read(lambda db: changes.since(db, since))
 
+    async def written_here(self, id: str) -> bool:
+        """Whether this clone wrote every revision of the element, so none came through git."""
+        from stoneforge.quarry import changes
+
+        return await self.engine.read(lambda db: changes.written_here(db, id))
+
     async def query(self, sql: str, values: Sequence[Any] = ()) -> builtins.list[tuple[Any, ...]]:
         """Rows from the cache, whose tables are in `storage.schema`. For reading only."""
         return await self.engine.read(lambda db: db.execute(sql, values).fetchall())

@@ -32,6 +32,11 @@ def cursor(db: Database) -> int:
     return int(db.execute("SELECT cursor FROM state").fetchone()[0])
 
 
+def written_here(db: Database, id: str) -> bool:
+    foreign = "SELECT 1 FROM lines WHERE subject = ? AND local_actor IS NULL LIMIT 1"
+    return not db.execute(foreign, (id,)).fetchall()
+
+
 def since(db: Database, start: int) -> Changes:
     end = cursor(db)
     rows = db.execute(

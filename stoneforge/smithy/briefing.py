@@ -33,8 +33,8 @@ class TaskContext(Value, frozen=True, kw_only=True):
 async def task_context(smithy: Smithy, task: Task) -> TaskContext:
     quarry = smithy.quarry
     job = await smithy.records.get(Job, task.id)
-    fixes = await quarry.get_many(job.fixes[-1:], Task) if job and job.fixes else {}
-    texts = await assignments(quarry, [task, *fixes.values()])
+    fix = await _fix_of(smithy, job)
+    texts = await assignments(quarry, filter(None, (task, fix)))
     blockers = await quarry.dependencies.blockers(task.id)
     done = [each for each in blockers if isinstance(each, Task)][-MAX_DELIVERIES:]
     # Summaries come from our own jobs. One that arrived through git was never accepted.
@@ -61,8 +61,16 @@ async def task_context(smithy: Smithy, task: Task) -> TaskContext:
         ),
         test_command=config.merge.test_command if config else None,
         last_failure=job.last_failure if job else None,
-        fix=next((texts[id] for id in fixes), None),
+        fix=texts[fix.id] if fix else None,
     )
+
+
+async def _fix_of(smithy: Smithy, job: Job | None) -> Task | None:
+    """A fix is accepted with its task, but only in the words that this clone gave it."""
+    quarry = smithy.quarry
+    fix = await quarry.find(job.current_task, Task) if job and job.fixes else None
+    parts = filter(None, (fix.id, fix.description_ref)) if fix else ()
+    return fix if all([await quarry.written_here(id) for id in parts]) else None
 
 
 def task_prompt(context: TaskContext, agent: Agent, extra: str | None = None) -> str:

@@ -18,7 +18,6 @@ from stoneforge.storage.records import Record
 
 _WITH_STEPS = """status IN ('pending', 'running', 'failed')
     AND json_extract(body, '$.metadata.functionSteps') IS NOT NULL"""
-_CAME_THROUGH_GIT = "SELECT 1 FROM lines WHERE subject = ? AND local_actor IS NULL LIMIT 1"
 
 
 class WorkflowRun(Record, frozen=True, kw_only=True):
@@ -63,7 +62,7 @@ async def _ours(smithy: Smithy) -> list[tuple[Workflow, WorkflowRun | None]]:
     return [
         (each, runs.get(each.id))
         for each in found
-        if each.id in runs or not await smithy.quarry.query(_CAME_THROUGH_GIT, (each.id,))
+        if each.id in runs or await smithy.quarry.written_here(each.id)
     ]
 
 
