@@ -14,19 +14,13 @@ from stoneforge.quarry.config.text import read_config_text
 from tests.agents.driving import require_agent
 from tests.agents.harness import model  # noqa: F401
 from tests.agents.steps import Call, Say, Write
+from tests.support.manual import blocks
 from tests.support.repos import git, make_repo
 from tests.support.team import SF
 from tests.support.terminal import shell
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    assert found
-    return found
 
 
 def unknown_words(line):
@@ -63,8 +57,8 @@ def test_a_command_that_does_not_exist_is_noticed():
 
 async def test_the_examples_for_agents_run(team, monkeypatch):
     monkeypatch.chdir(team.repo)
-    assert read_config_text(*blocks("docs/agents.md", "yaml")).problems == []
-    names, [code] = {}, blocks("docs/agents.md", "python")
+    assert read_config_text(*blocks("agents.md", "yaml")).problems == []
+    names, [code] = {}, blocks("agents.md", "python")
     await eval(compile(code, "agents.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
     assert (await team.task(names["second"].id)).assignee == names["queued"].agent.id
 
@@ -92,7 +86,7 @@ def test_the_first_hour(model, tmp_path):  # noqa: F811
 
     with shell(repo, (120, 80)) as terminal:
         terminal.enter("export PAGER=cat")
-        for line in "".join(blocks("docs/first-hour.md", "sh")).splitlines():
+        for line in "".join(blocks("first-hour.md", "sh")).splitlines():
             terminal.enter("clear")
             terminal.see_no("Exit")
             terminal.enter(re.sub("TASK|PLAN", lambda m: ids[m[0]], line) + "; echo Exit $?")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context, caller_from
 from stoneforge.operations.hosting import hosting
-from stoneforge.storage.workspace import locate
+from stoneforge.storage.workspace import Workspace, locate
 from stoneforge_lsp import following, hand_over
 from stoneforge_lsp.editor import Editor, Life, as_error
 from stoneforge_lsp.features.progress import StoreProgress
@@ -76,7 +76,7 @@ async def project_of(editor: Editor, folder: Folder) -> Project:
 
 
 async def _open(editor: Editor, folder: Folder, stack: contextlib.AsyncExitStack) -> Project:
-    options = replace(editor.options, path=folder.workspace.root)
+    options = replace(editor.options, path=_entrance(folder.workspace))
     progress = StoreProgress(editor)
     stack.callback(progress.end)
     ctx = await stack.enter_async_context(Context(None, options=options, progress=progress.report))
@@ -87,6 +87,14 @@ async def _open(editor: Editor, folder: Folder, stack: contextlib.AsyncExitStack
         await stack.enter_async_context(hosting(project.smithy, editor.can.name))
     await stack.enter_async_context(editor.running(follower.run()))
     return project
+
+
+def _entrance(workspace: Workspace) -> Path:
+    """The workspace's root as the editor's own checkout has it."""
+    if workspace.linked and workspace.checkout:
+        inside = workspace.linked / workspace.root.relative_to(workspace.checkout)
+        return inside if inside.is_dir() else workspace.root
+    return workspace.root
 
 
 async def close(editor: Editor, folder: Folder) -> None:

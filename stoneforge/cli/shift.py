@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -16,7 +15,6 @@ from stoneforge.cli.following import follow, run_loop, try_again
 from stoneforge.cli.output import print_json
 from stoneforge.cli.text import clean, clean_line
 from stoneforge.core.elements import Task
-from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context, open_context
 from stoneforge.operations.table import Result
 from stoneforge.operations.team.status import needs_you_lines
@@ -32,52 +30,29 @@ from stoneforge.smithy.loop.intake import take_in
 from stoneforge.smithy.loop.leadership import current_leader
 from stoneforge.smithy.overview import SHOWN, Overview, overview
 from stoneforge.smithy.settling import UNDER_WAY
-from stoneforge.smithy.worktrees.repository import current_branch, default_target
-from stoneforge.storage.workspace import Workspace, locate
+from stoneforge.smithy.worktrees.repository import default_target
+from stoneforge.storage.workspace import locate
 
 
 def in_workspace(
-    work: Callable[[Context], Awaitable[int]],
-    *,
-    yes: bool,
-    path: Path | None = None,
-    accepts: bool = False,
+    work: Callable[[Context], Awaitable[int]], *, yes: bool, path: Path | None = None
 ) -> int:
-    """Run `work` in a trusted workspace, which is set up as a local one if there is none.
-
-    Work that `accepts` tasks fixes where they land, so that must be where the human expects.
-    """
+    """Run `work` in a trusted workspace, which is set up as a local one if there is none."""
     options = current_flags().options(path)
 
     async def run() -> int:
         workspace = locate(path)
         if not workspace.exists:
-            await default_target(workspace.root, load_config(None))  # Else nothing could land.
+            await default_target(workspace.here, load_config(None))  # Else nothing could land.
             await initialize(workspace.root, local=True)
         async with open_context(options) as ctx:
             ctx.require_human("run the loop")
             config = (await ctx.smithy()).written_config()
             require_provider(config, config.provider)
-            if accepts and not config.merge.target_branch:
-                await _require_own_branch(workspace)
             await obtain_trust(ctx, yes=yes)
             return await work(ctx)
 
     return asyncio.run(run())
-
-
-async def _require_own_branch(workspace: Workspace) -> None:
-    """A linked worktree reaches the main checkout's workspace, whose branch is the target."""
-    here = Path.cwd().resolve()
-    if os.environ.get("STONEFORGE_ROOT") or here.is_relative_to(workspace.directory):
-        return
-    own, target = await current_branch(here), await current_branch(workspace.root)
-    if own and own != target:
-        raise StoneforgeError(
-            "GIT_ERROR",
-            f"This worktree is on {own}, but changes land on the branch that {workspace.root} has "
-            f"checked out. Run it there, or: sf config set --local merge.target_branch {own}",
-        )
 
 
 @contextlib.asynccontextmanager

@@ -11,6 +11,11 @@ def clip(text: str, most: int = 8_000) -> str:
     return f"{text[:head]}\n[... {len(text) - most} characters left out ...]\n{text[head - most :]}"
 
 
+def one_line(text: str, most: int = 500) -> str:
+    line = " ".join(text[: most * 4].split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

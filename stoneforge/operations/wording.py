@@ -3,15 +3,11 @@
 from datetime import datetime
 
 from stoneforge.core.elements import Element
+from stoneforge.core.wording import one_line
 
 
 def title(element: Element) -> str:
     return f"{element.id}  {one_line(element.label)}".rstrip()
-
-
-def one_line(text: str, most: int = 500) -> str:
-    line = " ".join(text[: most * 4].split())
-    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def count(number: int, noun: str) -> str:

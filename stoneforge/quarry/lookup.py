@@ -9,6 +9,8 @@ from stoneforge.core.errors import ErrorCode, StoneforgeError
 from stoneforge.core.ids import typed_id
 from stoneforge.storage.cache import Database, json_list
 
+SHORTEST_PREFIX = 3
+"""Of an id. A stray `1`, such as the number of a row, must not name something."""
 BODY = "CAST(body AS BLOB)"
 
 
@@ -38,7 +40,7 @@ def get(db: Database, typed: str, kind: type[E], deleted: bool = False) -> E:
     """The element with this id, or the only one of its kind whose id starts so."""
     prefix, wanted = typed_id(typed), type_name(kind)
     element = find(db, typed, Element, True) or find(db, prefix, Element, True)
-    if element is None and len(prefix) > len("el-"):
+    if element is None and len(prefix) >= len("el-") + SHORTEST_PREFIX:
         rows = db.execute(
             "SELECT id FROM elements WHERE id > ?1 AND id < ?1 || '~' AND +deleted <= ?2 "
             "AND ?3 IN (+type, 'element') ORDER BY id LIMIT 6",

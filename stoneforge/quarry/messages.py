@@ -94,7 +94,7 @@ async def _destination(
     if len({each.id for each in places}) != 1:
         raise StoneforgeError(
             "INVALID_ARGUMENTS",
-            "Say where the message goes, with one of `to`, `channel` and `replyTo`.",
+            "Say where the message goes, by one of: to someone, in a channel, or in reply.",
         )
     return places[0]
 

@@ -1,6 +1,7 @@
 """Which tasks the loop may work on. Acceptance is local, and bound to the task's text."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from stoneforge.smithy import registry
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.assignments import assignments, orchestration, original_of
 from stoneforge.smithy.jobs import Value
-from stoneforge.smithy.switches import daemon
+from stoneforge.smithy.switches import Daemon, daemon
 from stoneforge.smithy.worktrees.repository import default_target
 from stoneforge.storage.cache import json_list
 from stoneforge.storage.records import Record, Transaction
@@ -53,9 +54,14 @@ class Arrival(Record, frozen=True, kw_only=True):
     """An open task that came through git while auto-dispatch was on, and awaits an accept."""
 
 
-async def current_target(smithy: Smithy) -> str:
+async def current_target(smithy: Smithy, folder: Path | None = None) -> str:
     config = await smithy.trusted() or smithy.written_config()
-    return await default_target(smithy.workspace.root, config)
+    return await default_target(folder or smithy.workspace.here, config)
+
+
+async def automatic_target(smithy: Smithy, switch: Daemon) -> str:
+    """As seen from where auto-dispatch was turned on, whichever process now asks."""
+    return await current_target(smithy, Path(switch.linked or smithy.workspace.root))
 
 
 async def drafted(
@@ -110,13 +116,13 @@ async def unaccepted(smithy: Smithy) -> list[Task]:
 
 async def turn_auto_on(smithy: Smithy, tasks: Sequence[Task]) -> None:
     """`tasks` are those that the human was told of, from `unaccepted`."""
-    target = await current_target(smithy)
+    target, linked = await current_target(smithy), smithy.workspace.linked
     fresh = await drafted(smithy, tasks, target, auto=True)
     async with smithy.records.write() as tx:
         known = await tx.many(Acceptance, (task.id for task in tasks))
         await tx.delete(Arrival, *(task.id for task in tasks))
         await tx.put(
-            replace(await daemon(tx), auto=True, target=target),
+            replace(await daemon(tx), auto=True, target=target, linked=linked and str(linked)),
             *(
                 replace(known[new.id], digest=new.digest, disputed=False)
                 if new.id in known
@@ -180,7 +186,7 @@ async def follow(
     await tx.put(*(Arrival(id=id) for id in waiting))
     if fresh := [opened[id] for id in unaccepted - waiting]:
         try:
-            target = await current_target(smithy)
+            target = await automatic_target(smithy, switch)
         except StoneforgeError:  # No branch is checked out just now, as in a rebase.
             target = switch.target or ""
         await tx.put(*await drafted(smithy, fresh, target, auto=True))

@@ -1,10 +1,12 @@
 """How work on a task is brought to an end: complete, handed off, or waiting on a question."""
 
+import msgspec
 from msgspec.structs import replace
 
 from stoneforge.core import timestamps
 from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.wording import clip
 from stoneforge.quarry.privacy import without_local_paths
 from stoneforge.smithy import jobs
 from stoneforge.smithy.api import Smithy
@@ -12,6 +14,9 @@ from stoneforge.smithy.control import change_unfinished
 from stoneforge.smithy.jobs import ACTIVE, Duty, HoldKind, Job, Report
 
 MAX_HANDOFFS_KEPT = 10
+LONGEST_HANDOFF = 8_000
+HANDOFF_BYTES = 40_000
+"""For all that are kept, which share the limit on a task's metadata."""
 
 
 async def claimed_job(smithy: Smithy, token: str | None, task: str | None = None) -> Job:
@@ -77,8 +82,11 @@ async def hand_off(smithy: Smithy, job: Job, message: str, token: str | None = N
     async with smithy.quarry.write() as batch:
         facts = (await smithy.quarry.get(job.id, Task)).metadata.get("orchestrator")
         history = facts.get("handoffHistory", []) if isinstance(facts, dict) else []
-        shared = without_local_paths(smithy.workspace, message)
+        shared = clip(without_local_paths(smithy.workspace, message), LONGEST_HANDOFF)
         entry = {"message": shared, "handoffAt": timestamps.now(), "branch": job.branch}
-        notes = {"handoffHistory": [*history, entry][-MAX_HANDOFFS_KEPT:]}
+        kept = [*history, entry][-MAX_HANDOFFS_KEPT:]
+        while len(kept) > 1 and len(msgspec.json.encode(kept)) > HANDOFF_BYTES:
+            del kept[0]
+        notes = {"handoffHistory": kept}
         await batch.update(job.id, merge_metadata={"orchestrator": notes})
     return await change_unfinished(smithy, job.id, change)

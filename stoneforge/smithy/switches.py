@@ -11,6 +11,8 @@ class Daemon(Record, frozen=True, kw_only=True):
     """Whether tasks that the human writes or activates here are accepted as they come."""
     target: str | None = None
     """The branch that was checked out when that was last turned on."""
+    linked: str | None = None
+    """The linked worktree in which that was done, whose branch new tasks are then for."""
     sleep_until: float = 0.0
 
 

@@ -19,10 +19,17 @@ class Workspace(Struct, frozen=True):
     checkout: Path | None = None
     git_dir: Path | None = None
     git_common_dir: Path | None = None
+    linked: Path | None = None
+    """The user's own linked worktree, if the workspace was reached from one."""
 
     @property
     def directory(self) -> Path:
         return self.root / DIRECTORY
+
+    @property
+    def here(self) -> Path:
+        """A folder of the checkout that the user is in."""
+        return self.linked or self.root
 
     @property
     def config_file(self) -> Path:
@@ -122,6 +129,7 @@ def git_dir_of(top: Path) -> Path | None:
 
 def _in_repository(inside: Path, top: Path, git_dir: Path) -> Workspace:
     common = (git_dir / read_pointer(git_dir / "commondir")).resolve()
+    entered = top
     if common != git_dir.resolve():
         # A linked worktree. A submodule or a bare repository does not say where its main
         # checkout is, so there it is the one in which the workspace was first opened.
@@ -131,7 +139,9 @@ def _in_repository(inside: Path, top: Path, git_dir: Path) -> Workspace:
             top, git_dir = main, main_git_dir
     for folder in (inside, *inside.parents):
         suffix = f"-{zlib.crc32(os.fsencode(folder.as_posix())):08x}" if folder.parts else ""
-        found = Workspace(top / folder, common / f"stoneforge{suffix}", top, git_dir, common)
+        root = top / folder
+        linked = None if entered == top or entered.is_relative_to(root / DIRECTORY) else entered
+        found = Workspace(root, common / f"stoneforge{suffix}", top, git_dir, common, linked)
         if found.exists:
             break
     return found

@@ -1,6 +1,5 @@
 """Real Helix with no plugin, set up as the manual says, and the real Claude Code."""
 
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -10,11 +9,10 @@ import pytest
 from tests.agents.driving import require_agent
 from tests.agents.harness import model  # noqa: F401
 from tests.agents.steps import Call, Shell
+from tests.support.manual import blocks
 from tests.support.programs import require_program
 from tests.support.repos import commit, git, write_files
 from tests.support.terminal import Terminal
-
-MANUAL = Path(__file__).parents[2] / "docs/editors.md"
 
 
 class Helix(Terminal):
@@ -36,7 +34,7 @@ class Helix(Terminal):
 @pytest.fixture
 def helix(model, home):  # noqa: F811
     require_agent("claude-code")
-    languages, settings = re.findall(r"(?s)```toml\n(.*?)```", MANUAL.read_text(encoding="utf-8"))
+    languages, settings = blocks("editors.md", "toml")
     write_files(home / ".config/helix", {"languages.toml": languages, "config.toml": settings})
     with tempfile.TemporaryDirectory() as name:
         terminal = Helix(Path(name))

@@ -1,6 +1,5 @@
 """Headless Neovim with no plugin, from a new TODO to a commit by the real Claude Code."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +7,9 @@ from pathlib import Path
 from tests.agents.driving import require_agent
 from tests.agents.harness import model  # noqa: F401
 from tests.agents.steps import Call, Shell, Write
+from tests.support.manual import blocks
 from tests.support.programs import require_program
 from tests.support.repos import commit, git
-
-MANUAL = Path(__file__).parents[2] / "docs/editors.md"
 
 USER = """
 local wanted = { "Hand to an agent", "land when tests pass", "Commit the file", "Pause" }
@@ -63,7 +61,7 @@ def test_a_todo_that_was_just_typed_lands(model, repo, tmp_path, monkeypatch):  
         Shell("git add greet.py test_greet.py && git commit -m 'Say goodbye'"),
         Call("task_complete", summary="Added"),
     )
-    [set_up] = re.findall(r"(?s)```lua\n(.*?)```", MANUAL.read_text(encoding="utf-8"))
+    [set_up] = blocks("editors.md", "lua")
     (tmp_path / "user.lua").write_text(set_up + USER)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
 

@@ -3,7 +3,7 @@
 import ast
 import shlex
 
-from tests.verbs.test_manual import blocks
+from tests.support.manual import blocks
 
 
 async def test_the_review_commands_run(team):

@@ -183,17 +183,22 @@ async def test_a_long_failure_is_quoted_from_its_end(team):
     assert "exited with 1" in done.stdout and "no lock file" in done.stdout
 
 
-async def test_a_run_in_a_linked_worktree_does_not_land_on_another_branch(team, tmp_path):
+async def test_work_from_a_linked_worktree_lands_on_its_branch(team, tmp_path):
     linked, before = tmp_path / "linked", team.git("rev-parse", "main")
     team.git("worktree", "add", "-b", "feature", str(linked))
+    await team.sf("task", "delegate", await team.add("One", "touch 1", accept=False), cwd=linked)
+    done = await team.sf("run", "Two", "-d", script("touch 2"), "--yes", cwd=linked)
+    assert done.returncode == 0, done.stderr
 
-    def sf(*words):
-        return subprocess.run([*SF, *words], cwd=linked, capture_output=True, text=True)
+    await until(lambda: _has_no_leader(team))
+    async with team.running():  # From the main checkout.
+        await until(lambda: current_leader(team.smithy))
+        await team.sf("daemon", "start", "--yes", cwd=linked)
+        await team.landed(await team.add("Three", "touch 3", accept=False))
 
-    run = ("run", "Add a file", "-d", script("touch new.txt"), "--yes")
-    refused = sf(*run)
-    assert refused.returncode == 1 and "This worktree is on feature" in refused.stderr
+    assert all((linked / name).exists() for name in "123")
+    assert team.git("rev-parse", "main") == before
 
-    sf(*refused.stderr.partition(": sf ")[2].split())
-    assert sf(*run).returncode == 0
-    assert (linked / "new.txt").exists() and team.git("rev-parse", "main") == before
+
+async def _has_no_leader(team):
+    return await current_leader(team.smithy) is None

@@ -10,6 +10,7 @@ from stoneforge.operations.context import Context
 from stoneforge.operations.roles import Caller, Role
 from stoneforge.operations.table import invoke
 from stoneforge.smithy import delegating, registry
+from tests.support.team import script
 from tests.support.waiting import until
 
 
@@ -120,3 +121,51 @@ async def test_a_plan_that_the_director_makes_is_its_own_and_is_put_to_the_human
 async def test_the_humans_own_words_are_kept_as_they_are(team):
     title = f"Read {team.repo}/notes.txt"
     assert (await team.quarry.create_task(Task(title=title))).title == title
+
+
+async def test_a_command_as_director_cannot_write_in_the_users_checkout(team):
+    does = script('test -e README.md; echo mine > README.md; touch new "$SCRATCH/asked"')
+    await team.call("director.ask", text=does)
+
+    await team.run()
+
+    assert (team.scratch / "asked").exists()
+    assert team.git("status", "--porcelain") == ""
+    assert len(team.git("worktree", "list").splitlines()) == 1
+
+
+async def test_a_held_task_that_is_closed_needs_nobody_though_no_loop_runs(team):
+    await team.configure(dispatch={"max_attempts": 1})
+    id = await team.add("Hopeless", "exit 1")
+    assert (await team.run()).needs_you
+
+    await team.call("task.close", id=id)
+
+    assert (await team.call("attention.list")).total == 0
+
+
+async def test_long_handoffs_make_room_for_the_newest(team):
+    id = await team.add("Passed around", "exit 1")
+    await team.configure(dispatch={"max_attempts": 1})
+    await team.run()
+    for number in range(6):
+        await team.call("task.handoff", id=id, message=f"{number} {'界' * 9000}")
+    history = (await team.task(id)).metadata["orchestrator"]["handoffHistory"]
+    assert history[-1]["message"].startswith("5 界")
+
+
+async def test_a_lower_budget_holds_before_it_is_trusted_and_a_higher_does_not(team):
+    await team.configure(trust=False, budget={"task_usd": 1, "day_usd": 500})
+    budget = (await team.smithy.config()).budget
+    assert (budget.task_usd, budget.day_usd) == (1, 100)
+
+
+async def test_choosing_to_land_leaves_the_configuration_as_it_was(team):
+    await team.configure(trust=False, merge={"test_command": ":", "require_approval": None})
+    before = team.quarry.workspace.config_file.read_text()
+
+    await team.call("trust", yes=True)
+
+    assert team.quarry.workspace.config_file.read_text() == before
+    async with team.running():
+        await team.landed(await team.add("Unreviewed"))

@@ -68,6 +68,21 @@ async def test_a_todo_is_trusted_committed_worked_on_and_landed(editor, team, re
         await until(lambda: bar[-1].kind == "end")
 
 
+@pytest.mark.parametrize("profile", ["neovim"])
+async def test_a_todo_in_a_linked_worktree_lands_on_its_branch(team, launch, tmp_path):
+    linked, before = tmp_path / "linked", team.git("rev-parse", "main")
+    team.git("worktree", "add", "-b", "feature", str(linked))
+    (linked / "app.py").write_text(f"{script('echo done >> app.py')}\n{TODO}")
+    there = await launch(linked, handOver=False)
+    file = there.open(linked / "app.py")
+
+    handing = file.act("TODO", "Hand to an agent")
+    await team.landed((await there.answering(handing, file, "TODO", "Commit the file"))["id"])
+
+    assert (linked / "app.py").read_text() == f"{file.text}done\n"
+    assert team.git("rev-parse", "main") == before
+
+
 async def test_declining_trust_starts_and_creates_nothing(bare, repo):
     file = bare.open(repo / "README.md", "<!-- TODO: Write more -->\n")
     handing = file.act("TODO", "Hand to an agent")

@@ -122,9 +122,11 @@ async def test_messages_and_immutable_documents_never_change(api):
 
 async def test_ids_are_found_by_a_unique_prefix_in_any_case(api):
     await add(api, "One", id="el-abc111")
-    await add(api, "Two", id="el-abd222")
-    assert (await api.get(" EL-ABC ")).title == (await api.get("abc1")).title == "One"
-    assert await code_of(api.get("el-ab")) == "AMBIGUOUS_ID"
+    await add(api, "Two", id="el-abc222")
+    await add(api, "Three", id="el-1xyz33")
+    assert (await api.get(" EL-ABC1 ")).title == (await api.get("abc1")).title == "One"
+    assert await code_of(api.get("el-abc")) == "AMBIGUOUS_ID"
+    assert await code_of(api.get("1")) == "NOT_FOUND"
     assert await code_of(api.get("el-abc111", e.Plan)) == "TYPE_MISMATCH"
     assert await code_of(api.get("%")) == "NOT_FOUND"
 

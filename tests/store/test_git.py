@@ -6,6 +6,7 @@ import shutil
 from contextlib import AsyncExitStack, suppress
 
 import pytest
+from msgspec.structs import replace
 
 from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
@@ -317,7 +318,7 @@ async def test_a_worktree_a_subfolder_and_a_symlink_find_the_one_workspace(api, 
     (repo / "a/b").mkdir(parents=True)
     (tmp_path / "link").symlink_to(repo / "a")
     for start in (tmp_path / "linked/.stoneforge/sync", repo / "a/b", tmp_path / "link"):
-        assert find_workspace(start) == api.workspace
+        assert replace(find_workspace(start), linked=None) == api.workspace
 
 
 async def test_a_workspace_made_before_git_init_keeps_its_journal(tmp_path):

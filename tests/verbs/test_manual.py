@@ -1,23 +1,13 @@
 import ast
-import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from stoneforge.cli import manual
 from stoneforge.core.lines import parse_line
 from stoneforge.quarry.config.text import read_config_text
+from tests.support.manual import DOCS, blocks
 from tests.support.repos import write_files
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    text = (DOCS / page).read_text(encoding="utf-8")
-    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    assert found
-    return found
 
 
 @pytest.mark.parametrize("page", manual.PAGES)

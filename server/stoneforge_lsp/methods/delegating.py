@@ -94,7 +94,8 @@ async def delegate(call: Call) -> object:
         return None
     await acceptance.current_target(project.smithy)
     task = await project.quarry.get(str(id), Task) if id else await task_at(project, spot)
-    source, top = anchors.source_of(task) if task else None, project.workspace.checkout
+    source = anchors.source_of(task) if task else None
+    top = project.workspace.linked or project.workspace.checkout
     path = documents.inside(top, source.path) if source and top else None
     buffer = spot.buffer if spot else documents.read(call.editor, path) if path else None
     title = task.title if task else fields["title"]

@@ -51,7 +51,7 @@ async def ready_for_agents(call: Call) -> Project | None:
     """None if the user declines. Where nothing could land, it fails before it creates anything."""
     workspace = call.folder.workspace
     if not workspace.exists:
-        await default_target(workspace.root, load_config(None))
+        await default_target(workspace.here, load_config(None))
     project = await ensure(call)
     return project if await trusted(call) else None
 

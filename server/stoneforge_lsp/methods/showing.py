@@ -51,7 +51,9 @@ async def visit(call: Call) -> dict[str, str]:
         if path and path.is_file():
             return {"uri": await call.editor.show(path, asked.line)}
     elif source := anchors.source_of(task):
-        path = documents.inside(workspace.checkout or workspace.root, source.path)
+        path = documents.inside(
+            workspace.linked or workspace.checkout or workspace.root, source.path
+        )
         if path and (buffer := documents.read(call.editor, path)):
             line = anchors.line_of(task, buffer)
             was = min(max(source.line, 1), len(buffer.lines)) - 1

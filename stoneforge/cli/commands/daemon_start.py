@@ -22,4 +22,4 @@ def command(yes: bool) -> None:
         print_result(result, current_flags(), find_operation("daemon.start"))
         return 0
 
-    raise click.exceptions.Exit(in_workspace(work, yes=yes, accepts=True))
+    raise click.exceptions.Exit(in_workspace(work, yes=yes))

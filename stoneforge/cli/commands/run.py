@@ -52,6 +52,4 @@ def command(title: str | None, yes: bool, description: str | None, resume: bool)
         async with auto_dispatch(smithy, yes=yes) as on:
             return await run_until_done(ctx) or int(not on)
 
-    raise click.exceptions.Exit(
-        in_workspace(work, yes=yes, accepts=title is not None or not resume)
-    )
+    raise click.exceptions.Exit(in_workspace(work, yes=yes))

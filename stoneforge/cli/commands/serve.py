@@ -42,4 +42,4 @@ def command(yes: bool, background: bool) -> None:
     if background:
         run_with_context(unattended)
     else:
-        raise click.exceptions.Exit(in_workspace(attended, yes=yes, accepts=True))
+        raise click.exceptions.Exit(in_workspace(attended, yes=yes))

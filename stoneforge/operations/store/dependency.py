@@ -7,12 +7,13 @@ from msgspec import Meta
 
 from stoneforge.core.edges import BLOCKING, Edge, EdgeType
 from stoneforge.core.elements import Library, Plan, Task
+from stoneforge.core.wording import one_line
 from stoneforge.operations.agent_rules import require_editable
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import Id, about
 from stoneforge.operations.roles import DIRECTOR, EVERYONE, READERS
 from stoneforge.operations.table import Params, Result, operation
-from stoneforge.operations.wording import one_line, title
+from stoneforge.operations.wording import title
 from stoneforge.quarry import documents, entities, plans
 from stoneforge.quarry.graph import Cause, CycleCheck, Node, Tree
 

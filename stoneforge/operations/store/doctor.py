@@ -65,7 +65,7 @@ async def _target(api: Quarry) -> Check:
     from stoneforge.smithy.worktrees.repository import default_target, git_for
 
     try:
-        target = await default_target(api.workspace.root, api.config)
+        target = await default_target(api.workspace.here, api.config)
         exists = await git_for(api.workspace).commit_id(f"refs/heads/{target}")
     except StoneforgeError as error:
         return Check("target", "warning", error.message)

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from stoneforge.core.elements import ContentType, Document, DocumentCategory, DocumentStatus
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.wording import one_line
 from stoneforge.operations.agent_rules import require_editable
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import TAG, ByName, Metadata, TagFilter, Tags, about
@@ -13,7 +14,7 @@ from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import AGENTS, EVERYONE, READERS
 from stoneforge.operations.store import delete as deleting
 from stoneforge.operations.table import Params, Result, operation
-from stoneforge.operations.wording import one_line, title
+from stoneforge.operations.wording import title
 from stoneforge.quarry import documents
 from stoneforge.quarry.naming import lookup
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import Id
 from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.table import operation, to_json
-from stoneforge.operations.wording import local_time, one_line
+from stoneforge.operations.wording import local_time
 from stoneforge.quarry.history import HistoryEntry
 
 

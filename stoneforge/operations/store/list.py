@@ -4,13 +4,13 @@ from typing import Annotated
 
 from stoneforge.core.elements import ELEMENT_TYPES, Element
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import Scale, TagFilter, about
 from stoneforge.operations.paging import Page, Paged, stored
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.store.task import FLAGS, assignee_id
 from stoneforge.operations.table import operation
-from stoneforge.operations.wording import one_line
 
 
 class Filter(Paged, frozen=True, kw_only=True):

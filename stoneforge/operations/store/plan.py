@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from stoneforge.core.elements import Plan, PlanStatus, Task, TaskStatus
+from stoneforge.core.wording import one_line
 from stoneforge.operations.agent_rules import require_editable
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import TAG, ByName, DryRun, Reason, TagFilter, Tags, TaskId, about
@@ -18,7 +19,7 @@ from stoneforge.operations.store.task import (
     with_blocked,
 )
 from stoneforge.operations.table import Params, Result, operation
-from stoneforge.operations.wording import one_line, title
+from stoneforge.operations.wording import title
 from stoneforge.quarry import plans
 from stoneforge.quarry.naming import lookup
 

@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 from stoneforge.core.elements import Playbook
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import TAG, Tags, about
 from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.store.workflow import Variables, read_variables
 from stoneforge.operations.table import Params, Result, operation, to_json
-from stoneforge.operations.wording import count, one_line
+from stoneforge.operations.wording import count
 from stoneforge.quarry.playbooks import rules, shelf
 
 Name = Annotated[str, about("Name or id of the playbook.")]

@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from stoneforge.core.elements import Document, Element, Library, Plan, Task, Workflow
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import about
 from stoneforge.operations.roles import AGENTS, READERS
 from stoneforge.operations.table import Params, operation, to_builtins, to_json
-from stoneforge.operations.wording import indented, local_time, one_line, title
+from stoneforge.operations.wording import indented, local_time, title
 from stoneforge.quarry import entities, plans
 from stoneforge.quarry.graph import Cause
 from stoneforge.quarry.naming import any_element

@@ -6,11 +6,12 @@ from msgspec import Meta
 
 from stoneforge.core.elements import Plan, Task, TaskStatus, TaskType
 from stoneforge.core.timestamps import now
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import about
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.table import Params, Result, operation
-from stoneforge.operations.wording import local_time, one_line
+from stoneforge.operations.wording import local_time
 from stoneforge.quarry.lanes import CONDITIONS, SHOWN, Lane
 from stoneforge.quarry.naming import lookup
 

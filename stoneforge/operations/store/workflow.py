@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from stoneforge.core.elements import Task, Workflow, WorkflowStatus
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import ByName, DryRun, Named, Reason, about
 from stoneforge.operations.paging import Page, Paged, page
@@ -21,7 +22,7 @@ from stoneforge.operations.store.task import (
     with_blocked,
 )
 from stoneforge.operations.table import Params, Result, operation
-from stoneforge.operations.wording import one_line, title
+from stoneforge.operations.wording import title
 from stoneforge.quarry import plans, workflows
 from stoneforge.quarry.naming import lookup
 

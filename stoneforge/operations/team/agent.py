@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import Tags, about
 from stoneforge.operations.outcomes import SAY, Acknowledged
 from stoneforge.operations.paging import Page, Paged, page
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.table import Params, operation
-from stoneforge.operations.wording import count, indented, one_line
+from stoneforge.operations.wording import count, indented
 from stoneforge.quarry import entities
 from stoneforge.quarry.config.providers import provider_meant
 from stoneforge.smithy import registry, spending

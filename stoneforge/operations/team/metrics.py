@@ -6,10 +6,10 @@ from datetime import date, datetime, timedelta
 from typing import Annotated
 
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.core.wording import one_line
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import about
 from stoneforge.operations.table import Params, operation
-from stoneforge.operations.wording import one_line
 from stoneforge.smithy.metrics import Grouping, Metrics, Row, measure
 
 LISTED = 40

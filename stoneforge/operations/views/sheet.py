@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stoneforge.operations.wording import one_line
+from stoneforge.core.wording import one_line
 from stoneforge.smithy.attention.items import Choice
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")

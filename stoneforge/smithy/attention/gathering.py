@@ -134,6 +134,8 @@ def _permission(seen: Observation, asked: Permission) -> Item:
 def _hold(seen: Observation, job: Job) -> Item | None:
     if job.hold is None or job.hold.kind in (HoldKind.PERMISSION, HoldKind.TRUST):
         return None  # Those are listed as the request itself.
+    if (subject := seen.state.subjects.get(job.id)) and subject.withdrawn:
+        return None  # The next leader drops it.
     id = job.id
     retry = f"sf task retry {id}" if job.duty is Duty.WORK else f"sf session resume {id}"
     again = _choice("Try again", "session.resume", id=id)

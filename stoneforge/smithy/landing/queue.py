@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LARGEST_BATCH = 64
+WARY_BATCH = 16
+"""While tasks are being sent back. Each culprit has all that is above it built again."""
 _CHEAP_TO_RETRY = (Cause.FILES, Cause.BUSY, Cause.RED)
 
 
@@ -64,10 +66,10 @@ async def step(smithy: Smithy, config: Config) -> bool:
         due = [entry for entry in waiting if pulls.is_due(entry, config, now)]
         for entry in due:
             await _Turn(stand, [entry]).take(polling=True)
-        if batch := _batch(
-            [e for e in waiting if e not in due and can_run(e, config, now)], config
-        ):
-            await _Turn(stand, batch).take()
+        if runnable := [e for e in waiting if e not in due and can_run(e, config, now)]:
+            back = await smithy.records.all(Entry, Stage.RETURNED, last=1)
+            most = WARY_BATCH if back or any(e.round > 1 for e in runnable) else LARGEST_BATCH
+            await _Turn(stand, _batch(runnable, config)[:most]).take()
     return True
 
 
@@ -105,7 +107,7 @@ def _batch(runnable: list[Entry], config: Config) -> list[Entry]:
             return entry.id
         return entry.target, gate(entry, config) is None
 
-    return [entry for entry in runnable if kind(entry) == kind(runnable[0])][:LARGEST_BATCH]
+    return [entry for entry in runnable if kind(entry) == kind(runnable[0])]
 
 
 @dataclass

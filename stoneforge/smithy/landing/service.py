@@ -212,7 +212,8 @@ class MergeStewardService:
         target = target or facts.target_branch
         job = Job(
             id=task.id,
-            target=target or await repository.default_target(git.directory, await smithy.config()),
+            target=target
+            or await repository.default_target(smithy.workspace.here, await smithy.config()),
             branch=facts.branch,
             created_at=time.time(),
         )

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping, Sequen
 from pathlib import Path
 from typing import Any
 
-from stoneforge.core.wording import clip
+from stoneforge.core.wording import clip, one_line
 from stoneforge.smithy.processes import Tree, read_bounded, to_completion
 from stoneforge.smithy.providers.session import (
     Event,
@@ -29,9 +29,8 @@ from stoneforge.smithy.providers.session import (
 log = logging.getLogger(__name__)
 
 
-def one_line(text: str, limit: int = 160) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+SUMMARY = 160
+"""Characters in the one line that stands for a tool call."""
 
 
 def tool_use(call_id: str, name: str, arguments: object) -> ToolUse:
@@ -40,7 +39,7 @@ def tool_use(call_id: str, name: str, arguments: object) -> ToolUse:
     given = arguments if isinstance(arguments, dict) else {}
     summary = next((str(given[key]) for key in telling.split() if given.get(key)), "")
     detail = clip(json.dumps(arguments, ensure_ascii=False)) if arguments else ""
-    return ToolUse(call_id, name, one_line(summary), detail)
+    return ToolUse(call_id, name, one_line(summary, SUMMARY), detail)
 
 
 def find_program(program: str, spec: SessionSpec) -> str | None:

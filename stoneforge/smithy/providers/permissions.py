@@ -9,15 +9,15 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from stoneforge.core.wording import clip
-from stoneforge.smithy.providers.base import one_line
+from stoneforge.core.wording import clip, one_line
+from stoneforge.smithy.providers.base import SUMMARY
 from stoneforge.smithy.providers.session import PermissionRequest
 
 
 def to_run(command: str, reason: str = "") -> PermissionRequest:
     # The command is never cut short: the human must see all that they allow.
     detail = f"{command}\n\n{reason}".strip()
-    summary = one_line(f"Run without a sandbox: {command}")
+    summary = one_line(f"Run without a sandbox: {command}", SUMMARY)
     return PermissionRequest("shell", summary, detail, f"shell({command.strip()})")
 
 
@@ -45,19 +45,21 @@ def to_touch(verb: str, paths: Sequence[str], cwd: str, change: str = "") -> Per
     root = os.path.realpath(cwd) + os.sep
     real = sorted({os.path.realpath(os.path.join(cwd, path)).removeprefix(root) for path in paths})
     named = ", ".join(real)
-    summary = one_line(f"{verb.capitalize()} {named}")
+    summary = one_line(f"{verb.capitalize()} {named}", SUMMARY)
     return PermissionRequest(
         verb, summary, f"{named}\n\n{clip(change)}".strip(), f"{verb}({named})"
     )
 
 
 def to_reach(host: str, detail: str = "") -> PermissionRequest:
-    return PermissionRequest("network", one_line(f"Connect to {host}"), detail, f"network({host})")
+    return PermissionRequest(
+        "network", one_line(f"Connect to {host}", SUMMARY), detail, f"network({host})"
+    )
 
 
 def to_use(tool: str, arguments: object) -> PermissionRequest:
     detail = clip(json.dumps(arguments, ensure_ascii=False, indent=2))
-    return PermissionRequest(tool, one_line(f"Use {tool}"), detail, f"tool({tool})")
+    return PermissionRequest(tool, one_line(f"Use {tool}", SUMMARY), detail, f"tool({tool})")
 
 
 def refusal(reason: str) -> str:

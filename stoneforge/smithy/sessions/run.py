@@ -39,14 +39,14 @@ from stoneforge.smithy.sessions.launch import (
     executable_grants,
     foreseen_failure,
     plan_launch,
+    provider_for,
 )
 from stoneforge.smithy.sessions.ledger import Ledger
 from stoneforge.smithy.sessions.transcript import Said, TranscriptWriter, transcript_path
 from stoneforge.smithy.switches import PauseKind
 from stoneforge.smithy.trust.asking import missing
 from stoneforge.smithy.trust.consent import settings_grants
-from stoneforge.smithy.worktrees import lifecycle, work
-from stoneforge.smithy.worktrees.checkouts import path_of
+from stoneforge.smithy.worktrees import checkouts, lifecycle, work
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +65,13 @@ async def wind_up(smithy: Smithy, job: Job, ending: Ending, session: Session | N
         await ledger.conclude(ending)
     finally:
         await (session.close() if session else end_tree(job.claim.token))
+    workspace = smithy.workspace
+    if (copy := checkouts.copy_path_of(workspace, job.id)).exists():
+        await checkouts.delete(workspace, copy)
     if job.duty is Duty.WORK and not job.directory:
-        workspace = smithy.workspace
         if session is None:
-            await clean_up_after(str(path_of(workspace, job.id)), str(workspace.git_common_dir))
+            worktree = checkouts.path_of(workspace, job.id)
+            await clean_up_after(str(worktree), str(workspace.git_common_dir))
         try:
             await work.save(smithy, job)
             fault = await moved_target(smithy, job)
@@ -181,6 +184,7 @@ class Run:
 
     async def _prepare(self) -> Launch | Ending:
         smithy, job = self._smithy, self._job
+        assert job.provider
         task = await smithy.quarry.get(job.id, Task) if job.duty is Duty.WORK else None
         cwd, env = Path(job.directory or smithy.workspace.checkout or smithy.workspace.root), {}
         if task and not job.directory:
@@ -188,6 +192,9 @@ class Run:
                 return endings.after(failed, job, time.time())
             prepared = await lifecycle.prepare(smithy, job)
             cwd, env = prepared.path, prepared.env
+        elif not (job.directory or provider_for(await smithy.config(), job.provider).converses):
+            # Nothing keeps a plain command from writing, so it must not see the user's own files.
+            cwd = await checkouts.make_copy(smithy.workspace, job.id)
         launch = await plan_launch(smithy, self._toolbox, job, self._agent, task, cwd, env)
         grants = executable_grants(self._agent, task)
         if launch.spec.provider.converses:
@@ -274,7 +281,7 @@ class Run:
             return endings.completed(
                 turn.text if converses or job.duty is Duty.TALK else "", time.time()
             )
-        if job.has_news:
+        if job.has_news and job.notes != self._job.notes:
             return Ending("Ended its turn as a message came")
         if job.nudged:
             return endings.failure("It ended its turn without reporting, twice", time.time())

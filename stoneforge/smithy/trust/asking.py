@@ -89,7 +89,8 @@ async def grant(
         "merge.test_command": proposal.test_command,
         "worktree.setup": proposal.setup,
         "sandbox.domains": list(proposal.domains) or None,
-        "merge.require_approval": require_approval if asked.offers_review else None,
+        # Unset lands too, and leaves alone a file that the team may share.
+        "merge.require_approval": (require_approval and asked.offers_review) or None,
     }
     for key, value in chosen.items():
         if value is not None:
@@ -174,6 +175,8 @@ def _message(
         lines.append(f"  {each.what}: {value}")
     if not config.merge.test_command:
         lines.append("There is no merge.test_command, so each change waits for your approval.")
+    if _proposal(smithy, smithy.written_config()) != Proposal():
+        lines.append("What was guessed from your project is then added to .stoneforge/config.yaml.")
     if needed:
         lines.append(
             "Tests, setup, git hooks and command providers run with your rights, unconfined."

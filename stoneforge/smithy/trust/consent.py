@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from stoneforge.quarry.api import Quarry
 from stoneforge.quarry.config import Config
@@ -106,7 +106,7 @@ def effective_config(written: Config, consent: Consent) -> Config:
 
 
 def _as_careful_as(written: Config, trusted: Config) -> Config:
-    """A call for approval runs nothing, so it does not wait for consent."""
+    """A call for approval or a lower budget runs nothing, so it does not wait for consent."""
     new, old = written.merge, trusted.merge
     merge = replace(
         old,
@@ -114,7 +114,8 @@ def _as_careful_as(written: Config, trusted: Config) -> Config:
         auto_merge=new.auto_merge and old.auto_merge,
         protected_paths=tuple(dict.fromkeys((*old.protected_paths, *new.protected_paths))),
     )
-    return replace(trusted, merge=merge)
+    lower = map(min, astuple(written.budget), astuple(trusted.budget))
+    return replace(trusted, merge=merge, budget=type(trusted.budget)(*lower))
 
 
 def restricted(config: Config) -> Config:

@@ -53,6 +53,11 @@ def path_of(workspace: Workspace, job_id: str) -> Path:
     return workspace.worktrees_dir / job_id
 
 
+def copy_path_of(workspace: Workspace, job_id: str) -> Path:
+    """A worktree for one session that is only to read. Nothing in it is kept."""
+    return path_of(workspace, f"_{job_id}")
+
+
 def environment(workspace: Workspace, checkout: Checkout) -> dict[str, str]:
     own = python_path(top_of(workspace), path_of(workspace, checkout.id))
     return {"SF_PORT": str(checkout.port), "STONEFORGE_ROOT": str(workspace.root), **own}
@@ -102,6 +107,13 @@ async def recover(smithy: Smithy, path: Path) -> bool:
         )
     await delete(smithy.workspace, path)
     return False
+
+
+async def make_copy(workspace: Workspace, job_id: str) -> Path:
+    path = copy_path_of(workspace, job_id)
+    await delete(workspace, path)
+    await git_for(workspace)("worktree add -q --detach", path, "HEAD")
+    return path
 
 
 async def delete(workspace: Workspace, path: Path) -> None:
