@@ -87,11 +87,13 @@ _BLOCKED_BODY = f"""CAST({_OPENED} || ',' || substr((
 def elements(db: Database, kind: type[E], filters: Filters) -> Page[E]:
     where, values = _conditions(filters)
     statuses = values.get("statuses", "")
+    index = None
     if not (filters.get("include_deleted") or "tombstone" in statuses):
         where.append("deleted = 0")
+        index = "by_status" if kind is Task and "status" in values else None
     if kind is not Element:
         where.append(f"type = '{type_name(kind)}'")
-    query = _Query(_source(filters), " AND ".join(where) or "1", values)
+    query = _Query(_source(filters, index), " AND ".join(where) or "1", values)
     return _page(db, kind, BODY, query, _ORDERS[filters.get("order") or "newest"], filters)
 
 

@@ -43,7 +43,8 @@ def with_cycles(db: Database, cycles: list[list[str]]) -> list[Problem]:
         )
         found.append(Problem("cycle", message, ids=tuple(cycle)))
     waiting = db.execute(
-        "SELECT DISTINCT id FROM held JOIN elements USING (id) WHERE type = 'task' AND NOT done"
+        "SELECT DISTINCT id FROM held CROSS JOIN elements USING (id) "
+        "WHERE type = 'task' AND NOT done"
     )
     for (id,) in waiting.fetchall():
         message = (

@@ -8,7 +8,11 @@ import sys
 from tests.bench.figures import Figure
 from tests.bench.timing import in_turn, process
 
-LIBRARIES = [sys.executable, "-c", "import asyncio, aiosqlite, click, msgspec"]
+IMPORTS = "import asyncio, aiosqlite, click, msgspec"
+LIBRARIES = {
+    "importing the libraries": IMPORTS,
+    "importing them with no collector": f"import gc; gc.disable(); {IMPORTS}; gc.freeze()",
+}
 READY = ("task", "ready", "--json")
 # Upstream 1.25.0 in an earlier run, in milliseconds, by the number of tasks.
 RECORDED_IMPORT = {10_000: 2_730, 100_000: 34_000}
@@ -66,7 +70,10 @@ async def everyday(bench):
         "sf task create": ("task", "create", "--title", "A task"),
         "sf show": ("show", blocked),
     }
-    trials = {"importing the libraries": lambda: process(LIBRARIES, bench.root)}
+    trials = {
+        name: lambda code=code: process([sys.executable, "-c", code], bench.root)
+        for name, code in LIBRARIES.items()
+    }
     for name, args in (single | {"sf task ready --json": READY}).items():
         trials[name] = lambda args=args: bench.sf(*args)
         for key, peer in (("peer", bench.peer), ("node", name in single and bench.node_peer)):
@@ -80,7 +87,7 @@ async def everyday(bench):
     floor, name = found["importing the libraries"], "sf task ready --json"
     figures = [
         found[name].beside(upstream(name, "peer"), 2, RECORDED_READY.get(bench.tasks)),
-        floor,
+        *(found[name] for name in LIBRARIES),
     ]
     for name in single:
         ours = found[name]

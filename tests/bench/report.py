@@ -7,6 +7,7 @@ import itertools
 
 HEADING = f"{'':62}{'':>12}{'CPU ms':>9}{'upstream':>12}{'ratio':>8}{'target':>12}"
 NOISE_MS = 5
+_LISTED = ("LSP", "MCP", "Python", "importing", "fresh", "search", "purge", "all accepted: status")
 
 
 def _number(value):
@@ -18,6 +19,7 @@ def _amount(value, unit):
         return ""
     if unit == "ms" and value >= 10_000:
         value, unit = value / 1000, "s"
+    unit = unit.removesuffix("s") if value == 1 and unit in ("runs", "tasks", "calls") else unit
     return f"{_number(value)}{' ' * (unit != '%')}{unit}"
 
 
@@ -83,6 +85,11 @@ def _target(*figures):
     return ", ".join(dict.fromkeys(targets))
 
 
+def _row_target(row):
+    sizes = [f"{n:,}" for n, each in row.items() if each.target is not None]
+    return _target(*row.values()) + f" at {', '.join(sizes)}" * (0 < len(sizes) < len(row))
+
+
 def markdown(results):
     """Work that has neither a peer nor a target is left out, but for the untuned inputs."""
     rows = _by_name(results)
@@ -92,7 +99,7 @@ def markdown(results):
         "Beside upstream",
         ["Work", "Tasks", "Ours", "Upstream", "Ratio", "Target"],
         [
-            [name, f"{n or 0:,}", _ours(f), _amount(f.peer, f.unit), _ratio(f), _target(f)]
+            [name, f"{n:,}" if n else "", _ours(f), _amount(f.peer, f.unit), _ratio(f), _target(f)]
             for name in compared
             for n, f in rows[name].items()
         ],
@@ -102,9 +109,9 @@ def markdown(results):
         "By the number of tasks",
         ["Work", *(f"{n:,}" for n in sizes), "Target"],
         [
-            [name, *(_ours(row[n]) if n in row else "" for n in sizes), _target(*row.values())]
+            [name, *(_ours(row[n]) if n in row else "" for n in sizes), _row_target(row)]
             for name, row in rest.items()
-            if None not in row and (_target(*row.values()) or name.startswith(("LSP", "MCP", "Py")))
+            if None not in row and (_target(*row.values()) or name.startswith(_LISTED))
         ],
     )
     inputs = {}
