@@ -3,7 +3,7 @@
 import pytest
 
 from stoneforge.smithy.landing import advancing
-from tests.landing.forge import hook
+from tests.landing.forge import CHECK, hook
 from tests.support.repos import commit, git, make_repo, write_files
 from tests.support.waiting import until
 
@@ -129,6 +129,26 @@ async def test_the_target_moves_during_the_tests(forge_at, repo, move, strategy)
     assert len(forge.runs) == 2 and forge.runs[-1] == forge.git("rev-parse", "main^{tree}")
     gained = move.startswith("commit")
     assert ("gained.txt" in forge.files()) == ("doubtful.txt" in forge.files()) == gained
+
+
+async def test_a_user_who_commits_faster_than_a_search_does_not_starve_the_queue(forge_at, repo):
+    user = f"cd {repo} && echo more >> user.log && git add user.log && git commit -qm Mine"
+    every_fourth = f"[ $(($(wc -l < {repo}-runs) % 4)) != 0 ] || ({user})"
+    forge = await forge_at(repo, check=f"{every_fourth}; {CHECK}")
+    culprit = await forge.submit("Bad", {"bad.txt": "BAD\n"})
+    ids = [await forge.submit(f"Task {n}", {f"{n}.txt": "good\n"}) for n in range(15)]
+
+    await forge.drain()
+
+    assert [await forge.landed(id) for id in (culprit, *ids)] == [False] + [True] * 15
+    assert len(forge.runs) < 30
+
+    await forge.configure()
+    before = len(forge.runs)
+    for n in range(16):
+        await forge.submit(f"Later {n}", {f"later{n}.txt": "good\n"})
+    await forge.drain()
+    assert len(forge.runs) == before + 1
 
 
 async def test_a_fix_does_not_bring_back_a_dropped_commit(forge):

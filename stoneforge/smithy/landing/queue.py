@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.attention.items import Notice
-from stoneforge.smithy.landing import advancing, entries, inspection, pulls, returning
+from stoneforge.smithy.landing import advancing, entries, inspection, pulls, returning, window
 from stoneforge.smithy.landing.approval import gate
 from stoneforge.smithy.landing.closing import close
 from stoneforge.smithy.landing.entries import Built, Cause, Entry, Obstacle, Stage, TestRun
@@ -34,9 +34,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-LARGEST_BATCH = 64
-WARY_BATCH = 16
-"""While tasks are being sent back. Each culprit has all that is above it built again."""
 _CHEAP_TO_RETRY = (Cause.FILES, Cause.BUSY, Cause.RED)
 
 
@@ -67,9 +64,7 @@ async def step(smithy: Smithy, config: Config) -> bool:
         for entry in due:
             await _Turn(stand, [entry]).take(polling=True)
         if runnable := [e for e in waiting if e not in due and can_run(e, config, now)]:
-            back = await smithy.records.all(Entry, Stage.RETURNED, last=1)
-            most = WARY_BATCH if back or any(e.round > 1 for e in runnable) else LARGEST_BATCH
-            await _Turn(stand, _batch(runnable, config)[:most]).take()
+            await _Turn(stand, _batch(runnable, config)).take()
     return True
 
 
@@ -120,6 +115,7 @@ class _Turn:
     def __post_init__(self) -> None:
         self.smithy, self.config = self.stand.smithy, self.stand.config
         self.git, self.target = git_for(self.smithy.workspace), self.batch[0].target
+        self.waiting = len(self.batch)
         for obstacle in (entry.obstacle for entry in self.batch if entry.obstacle):
             self.signatures[obstacle.watched] = signature(self.config, obstacle.watched)
 
@@ -170,6 +166,7 @@ class _Turn:
         base = await remotes.fetched_base(self.git, self.config, self.target)
         if await self._recover(base) or await self._keep_waiting():
             return
+        await self._fit_the_window(base)
         merge, first = self.config.merge, self.batch[0]
         is_tested = bool(merge.test_command) and not first.skip_tests_by
         base_tree = (await self.git("rev-parse", f"{base}^{{tree}}")).text
@@ -197,8 +194,19 @@ class _Turn:
         elif move is Move.BLAME:
             await self._require_setup(run, base)
             await returning.for_failed_tests(self.smithy, first, run, base)
+            await self._decided(0)
         else:
             raise Blocked(self._red(base, known[ids[0]]))
+
+    async def _fit_the_window(self, base: str) -> None:
+        size = await window.size_for(self.smithy.records, self.target, base, self.waiting)
+        self.batch, later = self.batch[:size], self.batch[size:]
+        if tested := [entry for entry in later if entry.stage is Stage.TESTING]:
+            await entries.update(self.smithy, *tested, stage=Stage.QUEUED)
+
+    async def _decided(self, passed: int) -> None:
+        left = self.waiting - (passed or 1)
+        await window.decided(self.smithy.records, self.target, passed=passed, left=left)
 
     async def _require_setup(self, run: TestRun, base: str) -> None:
         """The base may have passed before the registry went down, which no task can mend."""
@@ -254,6 +262,7 @@ class _Turn:
             if isinstance(built, Unfit) and not stacked:
                 self.batch = [entry]
                 await returning.for_unfit(self.smithy, entry, built, base)
+                await self._decided(0)
                 return []
             if isinstance(built, Built) and (built.commit != parent or not stacked):
                 stacked[entry.id], parent = built, built.commit
@@ -274,12 +283,14 @@ class _Turn:
 
     async def _pass(self, base: str, stack: list[Built]) -> None:
         if gate(self.batch[0], self.config):
+            await self._decided(len(stack))
             return await entries.change(
                 self.smithy,
                 self.batch,
                 lambda e: replace(e, stage=gate(e, self.config) or Stage.QUEUED, obstacle=None),
             )
         if self.config.merge.mode == "pr" and stack[0].commit != base:
+            await self._decided(1)
             return await pulls.publish(self.smithy, self.batch[0], base)
         if not await self._announce(stack):
             return
@@ -300,6 +311,7 @@ class _Turn:
             await advancing.follow(self.smithy, self.config, self.target, tip)
         landed = [(e, built.commit) for e, built in zip(self.batch, stack, strict=True)]
         await close(self.smithy, landed)
+        await self._decided(len(stack))
 
     async def _announce(self, stack: list[Built]) -> bool:
         """Say what is about to land, unless any of it was withdrawn while the tests ran."""
