@@ -64,6 +64,13 @@ async def fresh_clone(bench):
     return [*figures, left_out]
 
 
+def _beyond_the_libraries(bench, name, args):
+    """In many pairs, since one start of Python differs from the next by more than the target."""
+    floor = [sys.executable, "-c", IMPORTS]
+    gaps = [bench.sf(*args).wall - process(floor, bench.root).wall for _ in range(7 * bench.rounds)]
+    return Figure(f"{name}, beyond the libraries", statistics.median(gaps), target=35)
+
+
 async def everyday(bench):
     blocked = bench.sf("task", "blocked", "-q").result.split()[0].decode()
     single = {
@@ -84,19 +91,18 @@ async def everyday(bench):
     def upstream(*key):
         return found[key].value if key in found else None
 
-    floor, name = found["importing the libraries"], "sf task ready --json"
+    name = "sf task ready --json"
     figures = [
         found[name].beside(upstream(name, "peer"), 2, RECORDED_READY.get(bench.tasks)),
         *(found[name] for name in LIBRARIES),
     ]
-    for name in single:
+    for name, args in single.items():
         ours = found[name]
         on_node = ours._replace(name=f"{name}, beside Node")
-        beyond = Figure(f"{name}, beyond the libraries", ours.value - floor.value, target=35)
         figures += [
             ours._replace(flat=True).beside(upstream(name, "peer")),
             on_node.beside(upstream(name, "node"), 1, RECORDED_ON_NODE),
-            beyond._replace(cpu=ours.cpu - floor.cpu),
+            _beyond_the_libraries(bench, name, args),
         ]
     others = [("task", "ready"), ("task", "list"), ("--help",)]
     trials = {" ".join(("sf", *args)): lambda args=args: bench.sf(*args) for args in others}
