@@ -83,7 +83,10 @@ async def _endure(team, editors, faults, pieces, pace):
         closed = (await team.quarry.list(status="closed", ids=ids, limit=1)).total
         if closed > done:
             done, moved_at = closed, time.monotonic()
-        assert time.monotonic() - moved_at < STALL_SECONDS, f"stalled: {status}"
+        assert time.monotonic() - moved_at < STALL_SECONDS, (
+            f"stalled with {done} closed, {len(status.working)} working "
+            f"and {len(status.queued)} queued"
+        )
         most = max(most, len(status.working))
         late = done > len(ids) / 2 and faults.counts["kill_leader"]
         await faults.strike(spare_leader=late)
