@@ -1,5 +1,7 @@
 """Landing beside a person who is using the same repository."""
 
+import subprocess
+
 import pytest
 
 from stoneforge.smithy.landing import advancing
@@ -276,6 +278,34 @@ async def test_a_branch_that_the_user_switches_to_at_the_last_moment_stays(forge
     await forge.drain()
     assert await forge.landed(id) and "a.txt" in forge.files()
     assert forge.git("rev-parse", "mine") == before
+
+
+@pytest.mark.parametrize("linked", [False, True], ids=["main worktree", "linked worktree"])
+@pytest.mark.parametrize("edited", ["staged.txt", "edited.txt"], ids=["clear", "in the way"])
+async def test_a_switch_to_the_target_that_is_under_way_gets_what_lands(
+    forge, tmp_path, linked, edited
+):
+    before, begun = forge.git("rev-parse", "main"), tmp_path / "begun"
+    id = await forge.submit("Add", {"a.txt": "a\n", "edited.txt": "the agent's\n"})
+    forge.git("switch", "-qc", "side")
+    commit(forge.repo, {"deleted.txt": "side\n"})
+    checkout = tmp_path / "other" if linked else forge.repo
+    if linked:
+        forge.git("worktree", "add", "-q", "--detach", str(checkout))
+    write_files(checkout, {edited: "mine\n"})
+    # The switch stops halfway through its files, until half a second after the target has moved.
+    write_files(forge.repo, {".git/info/attributes": "deleted.txt filter=slow\n"})
+    wait = f"while [ $(git rev-parse main) = {before} ]; do sleep 0.05; done; sleep 0.5"
+    slow = f"filter.slow.smudge=touch {begun}; {wait}; cat"
+    switch = subprocess.Popen(["git", "-c", slow, "switch", "-q", "main"], cwd=checkout)
+    await until(begun.exists)
+
+    await forge.drain()
+
+    assert switch.wait(30) == 0
+    assert git(checkout, "status", "--porcelain") == f"M {edited}"
+    assert (checkout / edited).read_text() == "mine\n"
+    assert await forge.landed(id) == (checkout / "a.txt").exists() == (edited == "staged.txt")
 
 
 async def test_hooks_in_an_untracked_folder_judge_every_worktree(forge):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stoneforge.core.wording import listed
 from stoneforge.smithy.attention.items import Notice
+from stoneforge.smithy.landing import switching
 from stoneforge.smithy.landing.entries import Cause, Obstacle
 from stoneforge.smithy.landing.obstacles import Blocked
 from stoneforge.smithy.worktrees import remotes
@@ -96,6 +98,11 @@ async def _advance_here(
     if holder is None:
         why = {"-m": "stoneforge: land"}
         done = await git("update-ref", ref, commit, base, options=why, timeout=timeout, check=False)
+        if done.ok and await _overtook_a_switch(workspace, target, base, commit):
+            # Step back to where its files are, and land as in any checkout.
+            why = {"-m": "stoneforge: land after a switch"}
+            await git("update-ref", ref, base, commit, options=why, timeout=timeout, check=False)
+            return await _advance_here(workspace, config, target, base, commit)
     else:
         # `merge` moves whichever branch is checked out, so this is the last thing we look at.
         now = await Git(holder)("rev-parse HEAD --symbolic-full-name HEAD")
@@ -122,6 +129,14 @@ async def _advance_here(
             Obstacle(cause=Cause.BUSY, reason=reason, detail=done.complaint, retry_at=soon)
         )
     raise GitError("merge", done)
+
+
+async def _overtook_a_switch(workspace: Workspace, target: str, base: str, commit: str) -> bool:
+    await switching.settle(workspace, f"refs/heads/{target}")
+    with contextlib.suppress(Blocked):
+        if holder := await holder_of(workspace, target):
+            return await switching.was_overtaken(holder, base, commit)
+    return False
 
 
 async def holder_of(workspace: Workspace, target: str) -> Path | None:
