@@ -34,6 +34,7 @@ class Terms(Value, frozen=True, kw_only=True):
     chore: bool = False
     branch: str | None = None
     instructions: str | None = None
+    conversation: str | None = None
 
 
 class Acceptance(Record, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ These only write to the store. The leader starts the sessions, so its limits hol
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -52,6 +53,7 @@ class DispatchService:
         *,
         branch: str | None = None,
         base_branch: str | None = None,
+        session_id: str | None = None,
         priority: int | None = None,
         restart: bool = False,
         mark_as_started: bool = False,
@@ -64,6 +66,8 @@ class DispatchService:
 
         Work that has begun keeps its branch. If another agent has it, or with `restart`, that
         session ends and a new conversation goes on from what it left.
+
+        `session_id` is the provider's id of a conversation in which to begin the work.
         """
         smithy, quarry = self._smithy, self._smithy.quarry
         chosen = await registry.find_agent(quarry, agent)
@@ -76,12 +80,15 @@ class DispatchService:
             await self._require_free(branch)
         job = await smithy.records.get(Job, before.id)
         if job and not job.settled:
+            if session_id:
+                message = f"Work on {job.id} has begun, in a conversation of its own."
+                raise StoneforgeError("INVALID_STATUS", message)
             await control.change_unfinished(
                 smithy, job.id, lambda job: _reassigned(job, chosen, restart, additional_prompt)
             )
         async with quarry.write(actor=dispatched_by) as batch:
             await batch.update(before.id, assignee=chosen.id, priority=priority or before.priority)
-        terms = Terms(branch=branch, instructions=additional_prompt)
+        terms = Terms(branch=branch, instructions=additional_prompt, conversation=session_id)
         await delegating.delegate(
             smithy, before.id, target=base_branch or chosen.target_branch, terms=terms
         )
@@ -104,9 +111,13 @@ class DispatchService:
             dispatched_at=timestamps.now(),
         )
 
-    async def dispatch_batch(self, tasks: Sequence[str], agent: str) -> list[Dispatched]:
-        """The agent does them one after another."""
-        return [await self.dispatch(task, agent) for task in tasks]
+    async def dispatch_batch(
+        self, tasks: Sequence[str], agent: str, **options: Any
+    ) -> list[Dispatched]:
+        """The agent does them one after another. The options are those of `dispatch`."""
+        if len(tasks) > 1 and (options.get("branch") or options.get("session_id")):
+            raise StoneforgeError("INVALID_INPUT", "Tasks cannot share a branch or a conversation.")
+        return [await self.dispatch(task, agent, **options) for task in tasks]
 
     async def notify_agent(
         self,
@@ -238,20 +249,34 @@ class WorkerTaskService:
         return None
 
     async def complete_task(
-        self, task: str, *, summary: str = "", commit_hash: str | None = None
+        self,
+        task: str,
+        *,
+        summary: str = "",
+        commit_hash: str | None = None,
+        run_tests: bool = False,
+        performed_by: str | None = None,
     ) -> Completed:
         """Queue the task's branch for testing and landing, with anything left uncommitted.
 
-        `commit_hash` is a check: the call fails unless the branch is at that commit.
+        `commit_hash` is a check: the call fails unless the branch is at that commit. So is
+        `run_tests`: it fails if the tests do, where the queue would send the work back to an agent.
         """
-        smithy = self._smithy
+        from stoneforge.smithy.landing.service import MergeStewardService
+
+        smithy, by = self._smithy, performed_by or self._smithy.quarry.actor
         job = await control.find_job(smithy, task)
         if commit_hash:
             tip = await git_for(smithy.workspace).commit_id(f"refs/heads/{job.branch}")
             if not (tip or "").startswith(commit_hash.lower()):
                 message = f"{job.branch} is at {(tip or 'no commit')[:10]}, not {commit_hash}."
                 raise StoneforgeError("CONCURRENT_MODIFICATION", message)
+        if run_tests and not (run := await MergeStewardService(smithy).run_tests(job.id)).passed:
+            message = f"The tests fail, so {job.id} stays as it is:\n{run.output[-2000:].strip()}"
+            raise StoneforgeError("INVALID_STATUS", message)
         job = await reporting.complete(smithy, job, summary)
+        facts = {"orchestrator": {"completedBy": by}}
+        await smithy.quarry.update(job.id, actor=by, merge_metadata=facts)
         found = await smithy.quarry.get(job.id, Task)
         return Completed(task=found, branch=job.branch, completed_at=timestamps.now())
 
@@ -269,10 +294,10 @@ class WorkerTaskService:
         agent = await registry.find_agent(self._smithy.quarry, worker)
         return task_prompt(await self.get_task_context(task), agent, additional_instructions)
 
-    async def cleanup_task(self, task: str) -> bool:
+    async def cleanup_task(self, task: str, *, delete_branch: bool = False) -> bool:
         """Save the work under a ref and remove the worktree. False while the task is under way."""
         job = await control.find_job(self._smithy, task)
         if job.phase is not Phase.DONE:
             return False
-        await lifecycle.remove(self._smithy, job)
+        await lifecycle.remove(self._smithy, job, delete_branch=delete_branch)
         return not path_of(self._smithy.workspace, job.id).exists()

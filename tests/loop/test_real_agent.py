@@ -84,6 +84,20 @@ async def test_a_question_is_answered_in_the_same_conversation(team):
     assert await conversations(team, id) == (1, 2)
 
 
+async def test_a_task_is_dispatched_into_an_earlier_conversation(team):
+    again = (Write("more.txt", "more\n"), Call("task_complete", summary="More"))
+    script = team.model.script("Earlier", *FINISH, Say("Finished"), *again)
+    first = await team.add("Earlier")
+    async with team.running():
+        job = await team.landed(first)
+        id = await team.add("Afterwards", accept=False)
+        sent = await team.sf("dispatch", id, job.agent, "--session-id", job.conversation)
+        assert sent.returncode == 0, sent.stderr
+        assert (await team.landed(id)).conversation == job.conversation
+    assert "Afterwards" in script.requests[-1].text
+    assert team.git("show", "main:more.txt") == "more"
+
+
 async def test_permissions_are_denied_with_a_reason_parked_and_remembered(team, home):
     def outside(name):
         return Shell(f"touch {home / name}", escalate=True)

@@ -1,6 +1,7 @@
 """Prompts, handoffs, messages and the Python services, with a scripted command as the agent."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -148,6 +149,42 @@ async def test_starting_a_worker_returns_its_session_or_says_why_not(team):
     assert (queued.session, queued.waiting) == (None, "Agent only is busy")
     assert now in team.git("ls-tree", "staging") and now not in team.git("ls-tree", "main")
     assert later in team.git("ls-tree", "main")
+
+
+async def test_a_batch_shares_its_options_and_cleanup_removes_what_was_kept(team):
+    await team.configure(merge={"auto_cleanup": False})
+    await worker(team, "only")
+    ids = [await team.add(title, "touch $SF_TASK_ID", accept=False) for title in "AB"]
+    with pytest.raises(StoneforgeError, match="share a branch"):
+        await DispatchService(team.smithy).dispatch_batch(ids, "only", branch="both")
+    sent = await DispatchService(team.smithy).dispatch_batch(ids, "only", priority=1)
+    assert [each.task.priority for each in sent] == [1, 1]
+    await team.run()
+
+    service, folder = WorkerTaskService(team.smithy), team.quarry.workspace.worktrees_dir
+    assert all((folder / id).exists() for id in ids)
+    assert await service.cleanup_task(ids[0])
+    assert await service.cleanup_task(ids[1], delete_branch=True)
+    assert not any((folder / id).exists() for id in ids)
+    kept = team.git("branch", "--list", "--format=%(refname:short)", "agent/*")
+    assert kept == (await team.job(ids[0])).branch
+
+
+async def test_completing_can_test_first_and_says_who_did_it(team):
+    await team.configure(merge={"test_command": "cat work.txt; grep -q finish work.txt"})
+    reviewer = (await team.call("entity.register", name="reviewer", type="human")).id
+    id = await team.add("Too hard", "echo start > work.txt; gate never")
+    async with team.running():
+        await team.reached("never")
+        opened = json.loads((await team.sf("task", "open", id, "--json")).stdout)["data"]
+        early = await team.sf("task", "complete", id, "--run-tests")
+        assert early.returncode and "start" in early.stderr
+        assert (await team.job(id)).report is None
+        write_files(Path(opened["worktree"]), {"work.txt": "finish\n"})
+        done = await team.sf("task", "complete", id, "--run-tests", "--actor", "reviewer")
+        assert done.returncode == 0, done.stderr
+        await team.landed(id)
+    assert (await team.quarry.get(id)).metadata["orchestrator"]["completedBy"] == reviewer
 
 
 async def test_the_human_takes_over_finishes_and_queues_the_result(team):

@@ -3,6 +3,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from stoneforge.operations.context import Context
+from stoneforge.operations.fields import Metadata
 from stoneforge.operations.table import Params, operation
 from stoneforge.smithy.services import Dispatched, DispatchService
 
@@ -12,6 +13,9 @@ class Dispatch(Params, frozen=True):
     agent: Annotated[str, Meta(description="The worker or steward who is to do it.")]
     branch: Annotated[str | None, Meta(description="A new branch to work on.")] = None
     base_branch: Annotated[str | None, Meta(description="The branch to land on.")] = None
+    session_id: Annotated[
+        str | None, Meta(description="A provider's conversation to begin in.")
+    ] = None
     priority: Annotated[
         Annotated[int, Meta(ge=1, le=5)] | None, Meta(description="A new priority for the task.")
     ] = None
@@ -21,6 +25,7 @@ class Dispatch(Params, frozen=True):
     mark_as_started: Annotated[bool, Meta(description="Set it in progress at once.")] = False
     prompt: Annotated[str | None, Meta(description="Further instructions for the agent.")] = None
     message: Annotated[str | None, Meta(description="Text of the notice in its channel.")] = None
+    metadata: Metadata = None
 
 
 @operation("dispatch", positional=("id", "agent"), say="Assigned {0.task.id} to {0.agent.name}.")
@@ -31,10 +36,12 @@ async def dispatch(ctx: Context, params: Dispatch) -> Dispatched:
         params.agent,
         branch=params.branch,
         base_branch=params.base_branch,
+        session_id=params.session_id,
         priority=params.priority,
         restart=params.restart,
         mark_as_started=params.mark_as_started,
         additional_prompt=params.prompt,
         notification_message=params.message,
+        notification_metadata=params.metadata,
         dispatched_by=ctx.actor,
     )

@@ -73,6 +73,9 @@ class Complete(Params, frozen=True):
     commit_hash: Annotated[
         str | None, Meta(description="Fail unless the task's branch is at this commit.")
     ] = None
+    run_tests: Annotated[
+        bool, Meta(description="Test first, and fail if the tests do. Humans only.")
+    ] = False
 
 
 @operation("task.complete", roles=HUMAN | WORKING, tools=WORKING, positional=("id",), say=SAY)
@@ -81,7 +84,11 @@ async def complete(ctx: Context, params: Complete) -> Acknowledged:
     smithy = await ctx.smithy()
     if ctx.caller.is_human:
         done = await WorkerTaskService(smithy).complete_task(
-            _named(params.id), summary=params.summary, commit_hash=params.commit_hash
+            _named(params.id),
+            summary=params.summary,
+            commit_hash=params.commit_hash,
+            run_tests=params.run_tests,
+            performed_by=ctx.actor,
         )
         return await go_on(smithy, done.task.id, f"{done.task.id} is to be tested and landed.")
     job = await reporting.claimed_job(smithy, ctx.caller.claim, params.id)

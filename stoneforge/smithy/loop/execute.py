@@ -118,7 +118,7 @@ class Executor:
             if job is None or job.settled:
                 if acceptance is None or start.job in seen.state.subjects:
                     return
-                job = _new_job(seen, acceptance, agent, now)
+                job = _new_job(seen, acceptance, agent, start.provider, now)
                 await tx.put(replace(acceptance, auto=False))
             job = transitions.claimed(job, claim, agent.id, start.provider)
             if job is None:
@@ -166,7 +166,9 @@ class Executor:
         )
 
 
-def _new_job(seen: Observation, acceptance: Acceptance, agent: Agent, now: float) -> Job:
+def _new_job(
+    seen: Observation, acceptance: Acceptance, agent: Agent, provider: str, now: float
+) -> Job:
     task, terms = seen.tasks[acceptance.id], acceptance.terms
     return Job(
         id=task.id,
@@ -174,6 +176,8 @@ def _new_job(seen: Observation, acceptance: Acceptance, agent: Agent, now: float
         branch=terms.branch or branch_name(seen.config, task),
         pinned=task.assignee == agent.id,
         chore=terms.chore,
+        provider=provider,
+        conversation=terms.conversation,
         notes=(talk.note(terms.instructions),) if terms.instructions else (),
         created_at=now,
     )

@@ -126,11 +126,16 @@ async def _check_out(smithy: Smithy, job: Job, checkout: Checkout) -> Checkout:
     return replace(checkout, furnished=False, generated={})
 
 
-async def remove(smithy: Smithy, job: Job) -> None:
-    """Save the work, then delete the worktree and the branch, as far as the settings allow."""
+async def remove(smithy: Smithy, job: Job, *, delete_branch: bool | None = None) -> None:
+    """Save the work, then delete the worktree and the branch, as far as the settings allow.
+
+    Given `delete_branch`, a person has asked for this, and the settings do not count.
+    """
     from filelock import AsyncFileLock
 
     merge = (await smithy.trusted_or_written()).merge
+    if delete_branch is not None:
+        merge = replace(merge, auto_cleanup=True, delete_branch=delete_branch)
     # The queue and the loop may both settle a job, from different processes.
     async with AsyncFileLock(smithy.workspace.private_dir / "removal.lock", run_in_executor=False):
         await _clear(smithy, job, worktree=merge.auto_cleanup, branch=merge.delete_branch)
