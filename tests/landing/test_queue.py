@@ -163,6 +163,9 @@ async def test_a_flaky_failure_is_named_and_blames_nobody(forge_at, repo):
     assert await forge.landed(id) and (await forge.job(id)).failures == 0
     assert (await forge.call("review.show", id=id)).tests.flaky
     assert ["flaky" in notice.title for notice in await forge.smithy.records.all(Notice)] == [True]
+    [notice] = await forge.smithy.records.all(Notice)
+    await forge.call("attention.dismiss", id=notice.id)
+    assert (await forge.call("attention.list")).total == 0
 
 
 async def test_tests_that_hang_are_stopped_and_not_repeated(forge_at, repo):

@@ -122,6 +122,10 @@ async def test_permissions_are_denied_with_a_reason_parked_and_remembered(team, 
     assert (await team.landed(id)).failures == 0
     assert (home / "yes").exists() and not (home / "no").exists()
 
+    [rule] = (await team.call("permission.rules")).items
+    assert (await team.sf("permission", "forget", rule.id)).returncode == 0
+    assert (await team.call("permission.rules")).total == 0
+
 
 async def test_an_unanswered_request_is_parked_and_frees_its_slot(team, home):
     await team.configure(dispatch={"permission_timeout": "1s", "max_workers": 1})
