@@ -7,7 +7,6 @@ from tests.agents.harness import model  # noqa: F401
 from tests.editors.neovim import neovim
 from tests.editors.vscode import installed_extension, vscode  # noqa: F401
 from tests.support.team import open_team
-from tests.support.waiting import until
 
 HOSTILE = "Paint <i>it</i> [red](command:workbench.action.quit) $(zap)"
 PAINTING = """
@@ -55,14 +54,15 @@ async def test_an_action_in_one_shows_in_the_other(vscode, repo, tmp_path):  # n
             await expect(session.get_by_label("Needs you")).to_contain_text("Gloss or matt?")
             nvim.see("Gloss or matt?")
 
-            # The panel and the sidebar outlive VS Code's server.
-            (server,) = code.language_servers()
-            server.kill()
-            await until(lambda: code.language_servers() not in ([], [server]))
-            await code.command("Restart Server")
+            # The panel, its unsent words and the sidebar outlive VS Code's server.
+            await session.get_by_label("Message").fill("Gloss")
+            async with code.replacing_server() as server:
+                server.kill()
+            async with code.replacing_server():
+                await code.command("Restart Server")
             await expect(code.status_bar).to_contain_text("1 needs you")
             await expect(session.get_by_label("Needs you")).to_be_visible()
-            await session.get_by_label("Message").fill("Gloss")
+            await expect(session.get_by_label("Message")).to_have_value("Gloss")
             await session.get_by_role("button", name="Send", exact=True).click()
             await expect(session.locator(".rule")).to_have_count(2)
             await expect(session.locator("main")).to_contain_text("Mixed it")

@@ -160,6 +160,13 @@ class Code:
                 found += [process] * (process.cmdline()[-1:] == ["lsp"])
         return found
 
+    @contextlib.asynccontextmanager
+    async def replacing_server(self):
+        """Gives the running server, and afterwards waits until another runs in its place."""
+        (server,) = self.language_servers()
+        yield server
+        await until(lambda: len(now := self.language_servers()) == 1 and now != [server])
+
 
 @pytest.fixture
 def vscode(installed_extension, model, home, tmp_path):

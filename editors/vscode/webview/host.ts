@@ -9,6 +9,11 @@ declare function acquireVsCodeApi(): {
 
 export const host = acquireVsCodeApi();
 
+/** Add to what a reloaded window gives back to this page. */
+export function remember(part: object): void {
+  host.setState({ ...(host.getState() as object), ...part });
+}
+
 /** `hear` is kept from the first render, so it must change state only through setters. */
 export function useMessages<T>(hear: (message: T) => void): void {
   useEffect(() => {

@@ -57,8 +57,9 @@ export class SessionPanels {
 class SessionPanel {
   private readonly transcript: Transcript;
   private heading: Heading | undefined;
-  /** The task or agent whose sessions are subscribed to. */
+  /** The task or agent whose sessions are shown. */
   private followed: string | undefined;
+  private subscribed = false;
   private loaded = false;
   private readonly refresh = coalesce(() =>
     this.update().catch((error) => this.team.server.log.warn(String(error))),
@@ -74,7 +75,7 @@ class SessionPanel {
       this.transcript,
       team.onChange(this.refresh),
       team.server.onHealth(() => {
-        this.followed = undefined;
+        this.subscribed = false;
         this.transcript.forget();
       }),
       panel.onDidChangeViewState(this.refresh),
@@ -94,14 +95,15 @@ class SessionPanel {
     if (!this.loaded || (this.heading && !this.panel.visible)) return;
     const { team, subject } = this;
     const director = subject === DIRECTOR;
+    // While the server is away, the panel keeps what it last knew.
     const heading: Heading = {
       title: director ? "Director" : subject,
       task: false,
       roots: [],
-      ...this.heading,
-      director,
       activity: undefined,
       items: [],
+      ...this.heading,
+      director,
       connected: team.server.health === "running",
     };
     if (team.ready) await this.describe(heading);
@@ -113,10 +115,11 @@ class SessionPanel {
 
   private async describe(heading: Heading): Promise<void> {
     const { team, subject, transcript } = this;
-    const id = this.followed ?? (await this.identify(heading));
+    const id = this.subscribed ? this.followed : await this.identify(heading);
     if (!id) return;
-    if (!this.followed) await transcript.follow(id);
     this.followed = id;
+    if (!this.subscribed) await transcript.follow(id);
+    this.subscribed = true;
     const { working, queued, waiting, landed, needsYou } = await team.status();
     const job = transcript.session?.job ?? id;
     const asks = needsYou.some(({ kind, task }) => kind === "permission" && !task)
@@ -152,7 +155,7 @@ class SessionPanel {
       case "ready":
         this.loaded = true;
         this.heading = undefined;
-        this.followed = undefined;
+        this.subscribed = false;
         return this.refresh();
       case "earlier":
         return this.transcript.readEarlier();

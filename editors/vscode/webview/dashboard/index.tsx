@@ -3,7 +3,7 @@ import "./dashboard.css";
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Query, Sight, ToDashboard } from "../../src/panels/messages";
-import { host, useMessages } from "../host";
+import { host, remember, useMessages } from "../host";
 import { Empty, Icon } from "../parts";
 import { Board } from "./board";
 import { Dependencies } from "./graph";
@@ -29,7 +29,7 @@ function Dashboard() {
   const [shown, setShown] = useState<ToDashboard>();
   useMessages<ToDashboard>(setShown);
   useEffect(() => {
-    host.setState({ tab: query.tab, range: query.range });
+    remember({ tab: query.tab, range: query.range });
     post({ type: "query", query });
   }, [query]);
   const change = (part: Partial<Query>) => setQuery({ ...query, limit: PAGE, ...part });

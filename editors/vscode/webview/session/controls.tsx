@@ -1,9 +1,9 @@
 // All that the human can press or type in a session panel.
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { FromSession, Heading, SessionAction, ToSession } from "../../src/panels/messages";
 import type { Item } from "../../src/protocol";
 import { dotted, oneLine, sentence, spent } from "../../src/wording";
-import { host, useMessages } from "../host";
+import { host, remember, useMessages } from "../host";
 import { Icon, IconButton } from "../parts";
 import { readable } from "./blocks";
 
@@ -102,8 +102,11 @@ export function Need({ item }: { item: Item }) {
   );
 }
 
-export function Composer({ heading, fresh }: { heading: Heading; fresh: boolean }) {
-  const [text, setText] = useState("");
+/** Unsent words outlive a restarted server, a reloaded window and the end of the session. */
+export function Composer(props: { heading: Heading; open: boolean; fresh: boolean }) {
+  const { heading, open, fresh } = props;
+  const [text, setText] = useState((host.getState() as { draft?: string }).draft ?? "");
+  useEffect(() => remember({ draft: text }), [text]);
   const [sending, setSending] = useState(false);
   // The words stay in the box until they are known to have arrived.
   useMessages<ToSession>((message) => {
@@ -111,6 +114,7 @@ export function Composer({ heading, fresh }: { heading: Heading; fresh: boolean 
     setSending(false);
     if (message.ok) setText("");
   });
+  if (!open && !text) return null;
   const { director, activity, items, connected } = heading;
   const working = activity?.stage === "working";
   const blocked = sending || !text.trim() || !connected;

@@ -3,7 +3,7 @@ import "./session.css";
 import { render } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Heading, Part, ToSession } from "../../src/panels/messages";
-import { host, useMessages } from "../host";
+import { remember, useMessages } from "../host";
 import { Empty } from "../parts";
 import { Composer, Header, Need, post } from "./controls";
 import { SessionPart } from "./transcript";
@@ -65,7 +65,7 @@ function Panel() {
             <Need key={item.id} item={item} />
           ))}
         </div>
-        {open && <Composer heading={heading} fresh={!parts.length && !heading.activity} />}
+        <Composer heading={heading} open={open} fresh={!parts.length && !heading.activity} />
       </footer>
     </>
   );
@@ -106,5 +106,5 @@ function follow(event: Event): void {
 
 document.addEventListener("click", follow);
 document.addEventListener("keydown", (event) => event.key === "Enter" && follow(event));
-host.setState({ subject: decodeURIComponent(document.body.dataset.state ?? "") });
+remember({ subject: decodeURIComponent(document.body.dataset.state ?? "") });
 render(<Panel />, document.getElementById("root") as HTMLElement);
