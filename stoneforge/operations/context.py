@@ -85,6 +85,10 @@ class Context:
             self._quarry = await self.resources.enter_async_context(opening)
         return self._quarry
 
+    def resolve(self, path: str | None) -> Path | None:
+        """A path as the caller means it: in a terminal, from the working directory."""
+        return ((self.options.path or Path()) / Path(path).expanduser()).resolve() if path else None
+
     def report(self, step: str, done: int, total: int) -> None:
         self.progress(f"{step} {100 * done // total}%" if total else step)
 

@@ -10,7 +10,8 @@ from stoneforge.storage.workspace import Workspace
 def without_local_paths(workspace: Workspace, value: Any) -> Any:
     """Text or JSON, with each path relative to the repository, or else to the home folder."""
     worktree = re.escape(str(workspace.worktrees_dir)) + r"[/\\][\w-]+(?:\.\d+)*"
-    project = f"{worktree}|{_folder(workspace.checkout or workspace.root)}"
+    tops = (*workspace.placed_worktrees().values(), workspace.checkout or workspace.root)
+    project = "|".join((worktree, *map(_folder, tops)))
     path = re.compile(
         rf"(?<![\w.~-])(?:file://)?(?:(?P<project>{project})|{_folder(Path.home())})"
         r"(?![\w-]|\.\w)(?P<slash>[/\\](?=\.?\w))?"

@@ -11,7 +11,7 @@ from stoneforge.quarry.changes import Change
 from stoneforge.smithy import registry
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.assignments import assignments, orchestration, original_of
-from stoneforge.smithy.jobs import Value
+from stoneforge.smithy.jobs import Placement, Value
 from stoneforge.smithy.switches import Daemon, daemon
 from stoneforge.smithy.worktrees.repository import default_target
 from stoneforge.storage.cache import json_list
@@ -33,6 +33,7 @@ class Terms(Value, frozen=True, kw_only=True):
     """Start though another clone has it, or its base lacks a blocker's change."""
     chore: bool = False
     branch: str | None = None
+    place: Placement | None = None
     instructions: str | None = None
     conversation: str | None = None
 

@@ -65,6 +65,14 @@ class Hold(Value, frozen=True, kw_only=True):
     reason: str
 
 
+class Placement(Value, frozen=True, kw_only=True):
+    """Where the human wants a task's worktree."""
+
+    path: str
+    lent: bool
+    """It is their own worktree. It and its branch stay when the task is over."""
+
+
 class Claim(Value, frozen=True, kw_only=True):
     """The right of one session to act on a job. The token also marks its processes."""
 
@@ -113,6 +121,7 @@ class Job(Record, frozen=True, kw_only=True):
     phase: Phase = Phase.PENDING
     target: str = ""
     branch: str = ""
+    place: Placement | None = None
     fixes: tuple[str, ...] = ()
     """Fix tasks, oldest first. They share the job's attempts and budget, and close with it."""
     chore: bool = False
@@ -167,6 +176,10 @@ class Job(Record, frozen=True, kw_only=True):
     @property
     def current_task(self) -> str:
         return self.fixes[-1] if self.fixes else self.id
+
+    @property
+    def lent(self) -> bool:
+        return self.place is not None and self.place.lent
 
     @property
     def has_news(self) -> bool:

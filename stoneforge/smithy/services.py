@@ -5,6 +5,7 @@ These only write to the store. The leader starts the sessions, so its limits hol
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,15 +15,15 @@ from stoneforge.core.elements import Channel, Message, Task, TaskStatus
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry import channels, messages
 from stoneforge.smithy import control, delegating, jobs, registry, reporting, talk
-from stoneforge.smithy.acceptance import Acceptance, Terms
+from stoneforge.smithy.acceptance import Acceptance, Terms, current_target
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.briefing import TaskContext, task_context, task_prompt
-from stoneforge.smithy.jobs import Job, Phase, Value
+from stoneforge.smithy.jobs import Job, Phase, Placement, Value
 from stoneforge.smithy.loop.leadership import ensure_leader
 from stoneforge.smithy.overview import Stage, overview
 from stoneforge.smithy.roles import Agent, AgentRole
 from stoneforge.smithy.sessions.transcript import SessionRecord
-from stoneforge.smithy.worktrees import lifecycle
+from stoneforge.smithy.worktrees import lifecycle, places
 from stoneforge.smithy.worktrees.checkouts import path_of
 from stoneforge.smithy.worktrees.repository import branch_name, git_for
 
@@ -52,6 +53,7 @@ class DispatchService:
         agent: str,
         *,
         branch: str | None = None,
+        worktree: str | Path | Placement | None = None,
         base_branch: str | None = None,
         session_id: str | None = None,
         priority: int | None = None,
@@ -68,6 +70,7 @@ class DispatchService:
         session ends and a new conversation goes on from what it left.
 
         `session_id` is the provider's id of a conversation in which to begin the work.
+        `worktree` is a new folder for the task's worktree, or a linked worktree to lend it.
         """
         smithy, quarry = self._smithy, self._smithy.quarry
         chosen = await registry.find_agent(quarry, agent)
@@ -76,22 +79,24 @@ class DispatchService:
         before = await quarry.get(task, Task)
         if before.status is TaskStatus.CLOSED:
             raise StoneforgeError("INVALID_STATUS", f"{before.id} is closed. Reopen it first.")
-        if branch:
-            await self._require_free(branch)
+        target, place = base_branch or chosen.target_branch, worktree
+        if isinstance(place, str | Path):
+            place = places.place_at(smithy.workspace, place)
+        branch = await self._usable_branch(before.id, branch, place, target)
         job = await smithy.records.get(Job, before.id)
         if job and not job.settled:
-            if session_id:
-                message = f"Work on {job.id} has begun, in a conversation of its own."
+            if session_id or place:
+                message = f"Work on {job.id} has begun, in a conversation and worktree of its own."
                 raise StoneforgeError("INVALID_STATUS", message)
             await control.change_unfinished(
                 smithy, job.id, lambda job: _reassigned(job, chosen, restart, additional_prompt)
             )
         async with quarry.write(actor=dispatched_by) as batch:
             await batch.update(before.id, assignee=chosen.id, priority=priority or before.priority)
-        terms = Terms(branch=branch, instructions=additional_prompt, conversation=session_id)
-        await delegating.delegate(
-            smithy, before.id, target=base_branch or chosen.target_branch, terms=terms
+        terms = Terms(
+            branch=branch, place=place, instructions=additional_prompt, conversation=session_id
         )
+        await delegating.delegate(smithy, before.id, target=target, terms=terms)
         if mark_as_started:
             await quarry.update(before.id, status=TaskStatus.IN_PROGRESS)
         is_new = before.assignee is None
@@ -115,8 +120,9 @@ class DispatchService:
         self, tasks: Sequence[str], agent: str, **options: Any
     ) -> list[Dispatched]:
         """The agent does them one after another. The options are those of `dispatch`."""
-        if len(tasks) > 1 and (options.get("branch") or options.get("session_id")):
-            raise StoneforgeError("INVALID_INPUT", "Tasks cannot share a branch or a conversation.")
+        if len(tasks) > 1 and any(map(options.get, ("branch", "worktree", "session_id"))):
+            message = "Tasks cannot share a branch, a worktree or a conversation."
+            raise StoneforgeError("INVALID_INPUT", message)
         return [await self.dispatch(task, agent, **options) for task in tasks]
 
     async def notify_agent(
@@ -155,6 +161,21 @@ class DispatchService:
             tags=("dispatch-notification", type.value),
             metadata={**metadata, "type": type.value, "suppressInbox": True},
         )
+
+    async def _usable_branch(
+        self, id: str, branch: str | None, place: Placement | None, target: str | None
+    ) -> str | None:
+        if place:
+            known = await self._smithy.records.get(Acceptance, id)
+            target = target or (known.target if known else await current_target(self._smithy))
+            if lent := await places.require_usable(self._smithy.workspace, id, place, target):
+                if branch not in (None, lent):
+                    message = f"{place.path} is on {lent}, not {branch}."
+                    raise StoneforgeError("INVALID_INPUT", message)
+                return lent
+        if branch:
+            await self._require_free(branch)
+        return branch
 
     async def _require_free(self, branch: str) -> None:
         """A task's branch is deleted when it lands, so it may not be one of the user's."""
@@ -199,17 +220,31 @@ class WorkerTaskService:
         *,
         branch: str | None = None,
         base_branch: str | None = None,
+        worktree_path: str | Path | None = None,
+        skip_worktree: bool = False,
+        working_directory: str | Path | None = None,
         additional_prompt: str | None = None,
         priority: int | None = None,
         performed_by: str | None = None,
     ) -> Started:
-        """Dispatch the task, see that a leader runs, and return once its session has begun."""
+        """Dispatch the task, see that a leader runs, and return once its session has begun.
+
+        Its worktree is made at `worktree_path`. With `skip_worktree` none is made, and the agent
+        is lent the user's linked worktree at that path. `working_directory` says both at once.
+        """
         smithy = self._smithy
+        if worktree_path and working_directory:
+            message = "Give a path for a new worktree or a working directory, not both."
+            raise StoneforgeError("INVALID_INPUT", message)
+        lent = skip_worktree or bool(working_directory)
+        folder = working_directory or worktree_path or (smithy.workspace.here if lent else None)
+        place = places.place_at(smithy.workspace, folder, lent=lent) if folder else None
         config = await smithy.config()
         dispatched = await DispatchService(smithy).dispatch(
             task,
             worker,
             branch=branch,
+            worktree=place,
             base_branch=base_branch,
             priority=priority,
             additional_prompt=additional_prompt,
@@ -220,12 +255,14 @@ class WorkerTaskService:
         waiting = await self._until_started(id, agent)
         job = await smithy.records.get(Job, id)
         session = await smithy.records.get(SessionRecord, job.session or "") if job else None
+        accepted = await smithy.records.get(Acceptance, id)
+        planned = accepted.terms.branch if accepted else None
         return Started(
             dispatch=dispatched,
             session=None if waiting else session,
             waiting=waiting,
-            branch=job.branch if job else branch or branch_name(config, dispatched.task),
-            worktree=str(path_of(smithy.workspace, id)),
+            branch=job.branch if job else planned or branch_name(config, dispatched.task),
+            worktree=place.path if place else str(path_of(smithy.workspace, id)),
             task_context_prompt=await self.build_task_context_prompt(
                 id, agent.id, additional_prompt
             ),

@@ -60,6 +60,38 @@ class Workspace(Struct, frozen=True):
         return self.directory / ".worktrees"
 
     @property
+    def places_dir(self) -> Path:
+        """For each task whose worktree is not in `worktrees_dir`, a file that holds its path."""
+        return self.private_dir / "places"
+
+    def placed_worktree(self, id: str) -> Path | None:
+        """None also if something else has since been put there, which is not ours to touch."""
+        if not (stored := read_pointer(self.places_dir / id)):
+            return None
+        path = Path(stored)
+        vacant = not path.exists() or (path.is_dir() and not any(path.iterdir()))
+        mark = self.tenant_mark(path)
+        return path if vacant or (mark and read_pointer(mark) == id) else None
+
+    def tenant_mark(self, path: Path) -> Path | None:
+        """For a linked worktree of this repository, the file that names the task working in it."""
+        git_dir = git_dir_of(path)
+        if git_dir is None or git_dir.parent.parent != self.git_common_dir:
+            return None
+        return git_dir / "stoneforge-task"
+
+    def placed_worktrees(self) -> dict[str, Path]:
+        ids = (file.name for file in self.places_dir.glob("*"))
+        return {id: path for id in ids if (path := self.placed_worktree(id))}
+
+    def in_worktree(self, path: Path) -> Path | None:
+        """For a file in a task's worktree, its path from the top of that."""
+        if path.is_relative_to(self.worktrees_dir):
+            return Path(*path.relative_to(self.worktrees_dir).parts[1:])
+        tops = filter(path.is_relative_to, self.placed_worktrees().values())
+        return next(map(path.relative_to, tops), None)
+
+    @property
     def journal_file(self) -> Path:
         return self.private_dir / "journal.jsonl"
 

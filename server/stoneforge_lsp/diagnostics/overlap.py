@@ -20,7 +20,7 @@ _originals: WeakKeyDictionary[Buffer, dict[str, list[str]]] = WeakKeyDictionary(
 
 async def check(project: Project, buffer: Buffer) -> list[Mark]:
     busy = [each for each in project.footprints if buffer.name in each.files]
-    if not busy or buffer.path.is_relative_to(project.workspace.worktrees_dir):
+    if not busy or project.workspace.in_worktree(buffer.path):
         return []
     kept, originals, changes = _originals.get(buffer, {}), {}, {}
     for base in {each.base for each in busy}:

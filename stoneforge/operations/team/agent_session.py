@@ -7,7 +7,7 @@ from msgspec import Meta
 from stoneforge.core.elements import Task
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.operations.context import Context
-from stoneforge.operations.fields import Reason, about
+from stoneforge.operations.fields import Reason, Scale, about
 from stoneforge.operations.outcomes import SAY, Acknowledged, go_on
 from stoneforge.operations.table import operation
 from stoneforge.operations.team.agent import ByAgent, known_provider
@@ -28,6 +28,12 @@ class Start(ByAgent, frozen=True):
     ] = None
     provider: Annotated[str | None, about("Provider for this task.")] = None
     model: Annotated[str | None, about("Model for this task.")] = None
+    branch: Annotated[str | None, about("A new branch for this task.")] = None
+    base_branch: Annotated[str | None, about("The branch on which this task lands.")] = None
+    worktree_path: Annotated[str | None, about("A new folder for this task's worktree.")] = None
+    working_directory: Annotated[str | None, about("A linked worktree of yours to work in.")] = None
+    skip_worktree: Annotated[bool, about("Work in the linked worktree that you are in.")] = False
+    priority: Annotated[Scale | None, about("A new priority for this task.")] = None
 
 
 @operation(
@@ -41,8 +47,8 @@ async def start(ctx: Context, params: Start) -> Acknowledged:
         raise StoneforgeError("INVALID_STATUS", message)
     if params.task_id:
         return await _start_task(ctx, agent, params.task_id, params)
-    if params.provider or params.model:
-        message = "A provider or model here is for --task. For the agent, use `sf agent update`."
+    if params != Start(id=params.id, prompt=params.prompt):
+        message = "These options are for --task. To change the agent, use `sf agent update`."
         raise StoneforgeError("INVALID_ARGUMENTS", message)
     job = (await current_jobs(smithy)).get(agent.id)
     if job and job.hold and job.hold.kind is HoldKind.STOPPED:
@@ -63,7 +69,16 @@ async def _start_task(ctx: Context, agent: Agent, id: str, params: Start) -> Ack
     if wishes := {key: value for key, value in wishes.items() if value}:
         await ctx.quarry.update(task.id, actor=ctx.actor, merge_metadata=wishes)
     started = await WorkerTaskService(await ctx.smithy()).start_worker_on_task(
-        task.id, agent.id, additional_prompt=params.prompt, performed_by=ctx.actor
+        task.id,
+        agent.id,
+        branch=params.branch,
+        base_branch=params.base_branch,
+        worktree_path=ctx.resolve(params.worktree_path),
+        skip_worktree=params.skip_worktree,
+        working_directory=ctx.resolve(params.working_directory),
+        additional_prompt=params.prompt,
+        priority=params.priority,
+        performed_by=ctx.actor,
     )
     if started.waiting:
         return Acknowledged(task.id, f"{agent.name} has {task.id}, which waits: {started.waiting}")

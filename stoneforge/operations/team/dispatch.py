@@ -12,6 +12,9 @@ class Dispatch(Params, frozen=True):
     id: Annotated[str, Meta(description="The task.")]
     agent: Annotated[str, Meta(description="The worker or steward who is to do it.")]
     branch: Annotated[str | None, Meta(description="A new branch to work on.")] = None
+    worktree: Annotated[
+        str | None, Meta(description="A new folder for its worktree, or a worktree to lend it.")
+    ] = None
     base_branch: Annotated[str | None, Meta(description="The branch to land on.")] = None
     session_id: Annotated[
         str | None, Meta(description="A provider's conversation to begin in.")
@@ -35,6 +38,7 @@ async def dispatch(ctx: Context, params: Dispatch) -> Dispatched:
         params.id,
         params.agent,
         branch=params.branch,
+        worktree=ctx.resolve(params.worktree),
         base_branch=params.base_branch,
         session_id=params.session_id,
         priority=params.priority,

@@ -47,8 +47,8 @@ class ChangedFile(Value, frozen=True, kw_only=True):
 def in_repository(workspace: Workspace, path: str) -> str:
     """A path as git has it, given so or as a file of the checkout or of a task's worktree."""
     given = Path(path)
-    if given.is_relative_to(workspace.worktrees_dir):
-        return Path(*given.relative_to(workspace.worktrees_dir).parts[1:]).as_posix()
+    if inside := workspace.in_worktree(given):
+        return inside.as_posix()
     top = top_of(workspace)
     return (given.relative_to(top) if given.is_relative_to(top) else given).as_posix()
 

@@ -174,6 +174,7 @@ def _new_job(
         id=task.id,
         target=acceptance.target,
         branch=terms.branch or branch_name(seen.config, task),
+        place=terms.place,
         pinned=task.assignee == agent.id,
         chore=terms.chore,
         provider=provider,

@@ -18,7 +18,7 @@ from stoneforge.smithy.sessions.transcript import SessionRecord, transcript_dir
 from stoneforge.smithy.spending import Day, day_id
 from stoneforge.smithy.stewards.recovery import Rescue
 from stoneforge.smithy.workflows.runs import WorkflowRun
-from stoneforge.smithy.worktrees import checkouts
+from stoneforge.smithy.worktrees import checkouts, places
 from stoneforge.smithy.worktrees.checkouts import Checkout, path_of
 from stoneforge.smithy.worktrees.repository import git_for
 from stoneforge.smithy.worktrees.work import saved_ref
@@ -148,6 +148,8 @@ class _Broom:
         """Gives the jobs that still have a saved ref, a branch or a worktree afterwards."""
         smithy, saved = self._smithy, await landed.saved_work(self._smithy)
         folders = {path.name: path for path in sorted(self._workspace.worktrees_dir.glob("*/"))}
+        strays = list(folders.values())
+        folders |= self._workspace.placed_worktrees()
         old = [
             job
             for job in jobs
@@ -171,7 +173,7 @@ class _Broom:
             # Each with its old value, so that a save made meanwhile is not lost.
             orders = "".join(f"delete {saved_ref(id)} {commit}\n" for id, commit in refs.items())
             await git_for(self._workspace)("update-ref --stdin", stdin=orders)
-        await self._strays(list(folders.values()))
+        await self._strays(strays)
         branches = await landed.branches(smithy)
         return {*saved, *folders, *(job.id for job in jobs if job.branch in branches)}
 
@@ -187,6 +189,7 @@ class _Broom:
         self.sizes["worktrees"] += sum(file.size for file in files)
         if not self._dry_run:
             await checkouts.delete(self._workspace, path)
+            places.give_up(self._workspace, job.id)
         return True
 
     async def _strays(self, folders: Sequence[Path]) -> None:

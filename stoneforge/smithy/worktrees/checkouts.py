@@ -50,7 +50,7 @@ class Checkout(Record, frozen=True, kw_only=True):
 
 
 def path_of(workspace: Workspace, job_id: str) -> Path:
-    return workspace.worktrees_dir / job_id
+    return workspace.placed_worktree(job_id) or workspace.worktrees_dir / job_id
 
 
 def copy_path_of(workspace: Workspace, job_id: str) -> Path:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.smithy.attention.items import Notice
-from stoneforge.smithy.jobs import Job, Outcome
-from stoneforge.smithy.worktrees import checkouts, furnishing, remotes
+from stoneforge.smithy.jobs import Job, Outcome, Phase
+from stoneforge.smithy.worktrees import checkouts, furnishing, places, remotes
 from stoneforge.smithy.worktrees.checkouts import Checkout, checkout_of, path_of
 from stoneforge.smithy.worktrees.repository import git_for, top_of
 from stoneforge.smithy.worktrees.work import (
@@ -47,6 +47,7 @@ async def prepare(smithy: Smithy, job: Job) -> Prepared:
     if checkout and checkout.landed:
         await _clear(smithy, job, worktree=True, branch=True)
         checkout = Checkout(id=job.id, landed=True)
+    await places.take(workspace, job)
     path = path_of(workspace, job.id)
     was_there = path.exists()
     checkout, included = await asyncio.gather(
@@ -54,11 +55,12 @@ async def prepare(smithy: Smithy, job: Job) -> Prepared:
         furnishing.included_paths(top_of(workspace)),
     )
     checkout = replace(checkout, included=tuple(sorted({*checkout.included, *included})))
-    has_setup = config.worktree.setup or (path / ".gitmodules").exists()
+    has_setup = not job.lent and (config.worktree.setup or (path / ".gitmodules").exists())
     checkout = replace(checkout, furnished=checkout.furnished or not has_setup)
     # Recorded before they are copied: a file we forgot about could be committed.
     checkout = await checkouts.record(smithy, checkout)
-    await furnishing.copy_included(top_of(workspace), path, included)
+    if not job.lent:
+        await furnishing.copy_included(top_of(workspace), path, included)
     env = checkouts.environment(workspace, checkout)
     if not checkout.furnished:
         if was_there:
@@ -103,7 +105,7 @@ async def _check_out(smithy: Smithy, job: Job, checkout: Checkout) -> Checkout:
     checkout = replace(checkout, target_tip=tip, landed=False)
 
     if await checkouts.recover(smithy, path):
-        if git_dir := git_dir_of(path):
+        if not job.lent and (git_dir := git_dir_of(path)):
             # No session runs now, so a lock is what a killed one left.
             (git_dir / "index.lock").unlink(missing_ok=True)
         return checkout
@@ -120,6 +122,7 @@ async def _check_out(smithy: Smithy, job: Job, checkout: Checkout) -> Checkout:
         # `git branch` may write to the configuration, which a sandboxed command keeps locked.
         await git("update-ref", branch, head, "")
     await git("worktree add -q", path, job.branch)
+    places.mark(workspace, job.id, path)
     if saved in refs and refs[saved][1] == head:
         await Git.confined(path)("read-tree -u --reset", saved)
         await Git.confined(path)("reset -q")
@@ -147,9 +150,12 @@ async def remove(smithy: Smithy, job: Job, *, delete_branch: bool | None = None)
 
 async def _clear(smithy: Smithy, job: Job, *, worktree: bool, branch: bool) -> None:
     path = path_of(smithy.workspace, job.id)
+    if job.place and job.place.lent and path == Path(job.place.path):
+        await snapshot(smithy, job)
+        return places.give_up(smithy.workspace, job.id)
     present = await checkouts.recover(smithy, path)
     if (saved := await snapshot(smithy, job)) is None:
-        return
+        return places.give_up(smithy.workspace, job.id)
     checkout = await checkout_of(smithy, job.id)
     if job.outcome is Outcome.LANDED and checkout.delivered:
         await _report_unlanded(smithy, job, checkout.delivered, saved)
@@ -166,14 +172,15 @@ async def _clear(smithy: Smithy, job: Job, *, worktree: bool, branch: bool) -> N
             )
         )
         return
+    doomed = path.with_name(f"{job.id}.removed")
     if present:
         # Renamed first, in one step: half deleted, it would be saved again as the agent's work.
-        doomed = path.with_name(f"{path.name}.removed")
         await checkouts.erase(doomed)
         path.rename(doomed)
     await checkouts.delete(smithy.workspace, path)
-    await checkouts.erase(path.with_name(f"{path.name}.removed"))
-    if branch and job.branch != job.target:
+    await checkouts.erase(doomed)
+    places.give_up(smithy.workspace, job.id)
+    if branch and job.branch != job.target and not job.lent:
         await git_for(smithy.workspace)("branch -q -D", job.branch, check=False)
 
 
@@ -204,10 +211,15 @@ async def _unsaved_repositories(path: Path, checkout: Checkout, saved: Saved) ->
 
 async def restore(smithy: Smithy, job: Job) -> Path:
     """Bring the worktree back as it was saved, uncommitted files too. Nothing is run in it."""
-    git = git_for(smithy.workspace)
+    git, over = git_for(smithy.workspace), job.phase is Phase.DONE
+    if not over:
+        await places.take(smithy.workspace, job)
     path = path_of(smithy.workspace, job.id)
     if checkouts.is_whole(path):
         return path
+    if over and job.place and job.lent and await git.commit_id(f"refs/heads/{job.branch}"):
+        message = f"{job.id} worked in {job.place.path}, which was left as it was, on {job.branch}."
+        raise StoneforgeError("INVALID_STATUS", f"{message} A copy is at {saved_ref(job.id)}.")
     if not (
         await git.commit_id(saved_ref(job.id)) or await git.commit_id(f"refs/heads/{job.branch}")
     ):
