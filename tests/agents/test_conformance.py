@@ -277,3 +277,27 @@ async def test_a_lost_conversation_is_reported_as_such(agent, model, repo):
     host = await run_turn(worker_spec(agent, repo, prompt="Carry on.", resume=lost))
     assert host.ended.kind is FailureKind.RESUME_LOST
     assert not model.requests
+
+
+async def test_a_lent_worktree_outside_the_repository_confines_as_well(
+    agent, model, team, tmp_path
+):
+    require_agent(agent)
+    await team.configure(provider=agent, agents={"allowed_bash_commands": []})
+    team.git("worktree", "add", "-qb", "feature", str(lent := tmp_path / "lent"))
+    outside = [team.repo / "stray", tmp_path / "stray"]
+    model.script(
+        "Add a greeting",
+        Write("hi.txt", "hello\n"),
+        *[Shell(f"touch {path}") for path in outside if agent in SANDBOXED],
+        Call("task_complete", summary="It greets."),
+        Say("All done."),
+    )
+    await team.call("agent.register", name="builder", role="worker")
+    id = await team.add("Add a greeting", accept=False)
+    await team.call("dispatch", id=id, agent="builder", worktree=str(lent))
+    async with team.running():
+        await team.landed(id)
+    assert team.git("show", "main:hi.txt") == "hello" and (lent / "hi.txt").exists()
+    assert not any(path.exists() for path in outside)
+    assert team.git("-C", str(lent), "status", "--porcelain", "--ignored") == ""
