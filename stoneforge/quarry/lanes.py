@@ -26,6 +26,12 @@ CONDITIONS = {
 LANE = (
     f"CASE {' '.join(f'WHEN {test} THEN {lane.value!r}' for lane, test in CONDITIONS.items())} END"
 )
-# A live task, in the plan ?2 unless that is null.
-SHOWN = """type = 'task' AND deleted = 0 AND NOT in_ephemeral AND (?2 IS NULL OR id IN
-    (SELECT blocked FROM edges WHERE blocker = ?2 AND type = 'parent-child'))"""
+
+
+def shown(plan: str | None) -> str:
+    """The FROM and WHERE of live tasks: all, or those of the plan, which is ?2."""
+    live = "type = 'task' AND deleted = 0 AND NOT in_ephemeral"
+    if plan is None:
+        return f"FROM elements INDEXED BY by_status WHERE {live} AND ?2 IS NULL"
+    children = "SELECT blocked FROM edges WHERE blocker = ?2 AND type = 'parent-child'"
+    return f"FROM elements INDEXED BY by_id WHERE {live} AND id IN ({children})"

@@ -112,6 +112,14 @@ def blocked(db: Database, filters: Filters) -> Page[BlockedTask]:
     return _page(db, BlockedTask, _BLOCKED_BODY, query, order, filters)
 
 
+def blocked_among(db: Database, ids: list[str]) -> set[str]:
+    """For many tasks it gives all that are blocked, which one index holds and is quicker."""
+    filters = Filters(status="blocked", ids=ids if len(ids) < 2000 else None)
+    where, values = _conditions(filters)
+    sql = f"SELECT id FROM {_source(filters, 'blocked')} WHERE {' AND '.join(where)}"
+    return {id for (id,) in db.execute(sql, values)}
+
+
 def backlog(db: Database, filters: Filters) -> Page[Task]:
     order = filters.get("order") or "priority"
     return elements(db, Task, filters | {"status": "backlog", "order": order})
@@ -161,8 +169,11 @@ def _page(
         raise StoneforgeError(ErrorCode.INVALID_INPUT, "limit and offset cannot be negative.")
     window = f"LIMIT {-1 if limit is None else min(limit, 2**62):d} OFFSET {min(offset, 2**62):d}"
     matching = f"FROM {query.source} WHERE {query.where}"
-    rows = db.execute(f"SELECT {body} {matching} ORDER BY {order} {window}", query.values)
-    bodies = [row[0] for row in rows]
+    chosen = f"{matching} ORDER BY {order} {window}"
+    if kind is Element:
+        # No index has all types in order. Row numbers are sorted, rather than whole bodies.
+        chosen = f"FROM (SELECT rowid AS n {chosen}) CROSS JOIN elements ON elements.rowid = n"
+    bodies = [row[0] for row in db.execute(f"SELECT {body} {chosen}", query.values)]
     if (limit is None or len(bodies) < limit) and (bodies or not offset):
         return Page(kind, bodies, offset + len(bodies))
     return Page(kind, bodies, db.execute(f"SELECT count(*) {matching}", query.values).fetchone()[0])

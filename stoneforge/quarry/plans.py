@@ -156,12 +156,17 @@ async def unfinished(api: "Quarry", plan_id: str) -> set[str] | None:
     return set((listed or "").split()) if total else None
 
 
+_LIKELY_FINISHED = """status = 'active' AND NOT EXISTS (
+    SELECT 1 FROM edges e CROSS JOIN elements t ON t.id = e.blocked
+    WHERE e.blocker = elements.id AND e.type = 'parent-child' AND t.type = 'task' AND NOT t.done)"""
+
+
 async def auto_complete(api: "Quarry", *, dry_run: bool = False) -> list[Plan]:
     """Complete every active plan that has tasks, all of them closed."""
 
     async def finished() -> list[Plan]:
-        active = await api.list(Plan, status=PlanStatus.ACTIVE)
-        return [plan for plan in active if await unfinished(api, plan.id) == set()]
+        likely = await api.select(Plan, _LIKELY_FINISHED, order="created_at DESC, id DESC")
+        return [plan for plan in likely if await unfinished(api, plan.id) == set()]
 
     if not (plans := await finished()) or dry_run:
         return plans

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from stoneforge.core.elements import Element
 from stoneforge.core.errors import ErrorCode, StoneforgeError
+from stoneforge.core.lines import PURGED
 from stoneforge.quarry import lookup
 from stoneforge.storage.cache import Database, json_list
 from stoneforge.storage.engine import Engine
@@ -23,7 +24,7 @@ _SHARP = re.compile(r"#(?<=\b[a-zA-Z]#)(?!\w)")
 
 # A description or a message's body is indexed once, with what it belongs to.
 _STALE = f"""
-SELECT subject FROM lines WHERE offset >= :since AND type IN {_TYPES}
+SELECT subject FROM lines WHERE offset >= :since AND type IN {(*_TYPES, PURGED)}
 UNION SELECT x.id FROM lines CROSS JOIN elements x ON x.ref = subject
     WHERE :indexed AND offset >= :since AND lines.type = 'document'
 """
@@ -116,10 +117,12 @@ def _hits(db: Database, asked: Search, terms: list[str]) -> Hits:
         AND coalesce(:status = x.status, :status IS NULL)
         AND (:category IS NULL OR json_extract(x.body, '$.category') = :category)"""
     values = {"types": json_list(asked.types), "status": asked.status, "category": asked.category}
+    wanted = f"EXISTS (SELECT 1 FROM elements x WHERE x.id = s.{shown} AND {conditions})"
+    narrowed = asked.types or asked.status or asked.category
     matched = f"""
-        SELECT x.id, -bm25(search, 4, 1) AS score FROM search
-        CROSS JOIN searchable s ON s.n = search.rowid CROSS JOIN elements x ON x.id = s.{shown}
-        WHERE search MATCH :query AND {conditions} ORDER BY score DESC, x.id"""
+        SELECT s.{shown}, -bm25(search, 4, 1) AS score FROM search
+        CROSS JOIN searchable s ON s.n = search.rowid
+        WHERE search MATCH :query AND {wanted if narrowed else 1} ORDER BY score DESC, 1"""
     rows: list[tuple[str, float]] = []
     # Whole words first; failing that, their beginnings.
     for ending in ("", "*"):

@@ -1,4 +1,5 @@
-"""Blocked state, readiness and effective priority, recomputed only where a change can reach."""
+"""Blocked state, readiness, effective priority and standalone documents, recomputed only where a
+change can reach."""
 
 from stoneforge.storage.cache import Database, json_list
 
@@ -84,6 +85,16 @@ UPDATE elements SET effective = best.priority
 FROM best WHERE elements.id = best.id AND effective > best.priority
 """
 
+_UNCLAIMED = "NOT EXISTS (SELECT 1 FROM elements owner WHERE owner.ref = x.id)"
+_STANDALONE = f"""
+UPDATE elements AS x SET standalone = NOT standalone
+WHERE id IN (SELECT value FROM json_each(?)) AND standalone != (type = 'document' AND {_UNCLAIMED})
+"""
+_ANY_STANDALONE = f"""
+SELECT id FROM elements x WHERE type = 'document' AND {_UNCLAIMED}
+UNION ALL SELECT id FROM elements WHERE standalone
+"""
+
 
 class Reach:
     """What has changed since derived state was last right."""
@@ -93,6 +104,7 @@ class Reach:
         self.blocked: set[str] = set()
         self.blockers: set[str] = set()
         self.batches: set[str] = set()
+        self.documents: set[str] = set()
 
     @property
     def everything(self) -> bool:
@@ -102,6 +114,10 @@ class Reach:
 def derive(db: Database, reach: Reach) -> None:
     for batch in reach.batches:
         _hold_if_incomplete(db, batch, reach)
+    if reach.everything:
+        reach.documents = {id for (id,) in db.execute(_ANY_STANDALONE)}
+    if reach.documents:
+        db.execute(_STANDALONE, (json_list(reach.documents),))
     if not (reach.changed or reach.blocked):
         return
     db.execute("CREATE TEMP TABLE IF NOT EXISTS region (id TEXT PRIMARY KEY) WITHOUT ROWID")

@@ -28,6 +28,7 @@ _COLUMNS = [
 # Rows hold "" for null: sqlite3 binds a string several times faster than None.
 _NULLABLE = ("status", "priority", "assignee", "task_type", "ref", "source")
 _AS_IN_ROWS = ", ".join(f"coalesce({name}, '')" for name in _DECISIVE)
+_REF = _COLUMNS.index("ref")
 _EDGES = Insert("OR REPLACE INTO edges", "?, ?, ?, ?, ?, nullif(?, ''), nullif(?, '')")
 _PLAIN_LINES = Insert("INTO lines (offset, length, subject, type, digest)", "?, ?, ?, ?, ?")
 _REVISIONS = Insert(
@@ -52,12 +53,17 @@ class Projection:
         self.db = db
         self.journal = journal
         self._reach = Reach()
+        # In a cache that began empty, a subject that we have not met needs no looking up.
+        began_empty = not db.execute("SELECT 1 FROM lines LIMIT 1").fetchall()
+        self._met: set[int] | None = set() if began_empty else None
 
     def lines_of(self, subject: str) -> list[Line]:
         return lines_of(self.db, self.journal, subject)
 
     def known(self, subjects: list[str]) -> dict[str, str | None]:
         """Those that have lines already, with their heads where new lines can simply follow."""
+        if (met := self._met) is not None:
+            subjects = [subject for subject in subjects if hash(subject) in met]
         rows = self.db.execute(
             "SELECT value, (SELECT heads FROM elements WHERE id = value AND type != ?) "
             "FROM json_each(?) WHERE EXISTS (SELECT 1 FROM lines WHERE subject = value)",
@@ -71,6 +77,8 @@ class Projection:
             groups.setdefault(line.subject, []).append(line)
         known = self.known(list(groups))
         self._index(entry)
+        if self._met is not None:
+            self._met.update(map(hash, groups))
         self.db.executemany("DELETE FROM conflicts WHERE subject = ?", [(s,) for s in known])
         projected: list[Projected] = []
         for subject, group in groups.items():
@@ -105,13 +113,15 @@ class Projection:
                 if value.type == "blocks":
                     reach.blockers.add(value.blocker_id)
         before = self.db.execute(
-            f"SELECT {_AS_IN_ROWS} FROM elements WHERE id IN (SELECT value FROM json_each(?))",
+            f"SELECT {_AS_IN_ROWS}, ref FROM elements WHERE id IN (SELECT value FROM json_each(?))",
             (json_list(existing),),
-        )
-        previous = {row[0]: row for row in before}
+        ).fetchall()
+        previous = {row[0]: row[:-1] for row in before}
         changed = [row[0] for row in elements if previous.get(row[0]) != row[: len(_DECISIVE)]]
         if tracing:
             reach.changed.update(changed)
+            named = (*changed, *(row[-1] for row in before), *(row[_REF] for row in elements))
+            reach.documents.update(filter(None, named))
         _ELEMENTS(self.db, elements)
         self.db.executemany(_FORGET_DERIVED, [(id,) for id in changed if id in previous])
         _EDGES(self.db, edges)

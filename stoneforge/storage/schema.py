@@ -37,15 +37,18 @@ CREATE TABLE elements (
     blocked_until TEXT DEFAULT '',
     ready_at TEXT DEFAULT '~',
     in_ephemeral INTEGER DEFAULT 0,
+    standalone INTEGER DEFAULT 0,  -- a document that is no element's `ref`
     body TEXT
 );
 CREATE UNIQUE INDEX by_id ON elements (id);
 CREATE INDEX by_age ON elements (type, deleted, created_at, id, status, name, tags);
-CREATE INDEX by_status ON elements (status, priority, created_at, id)
+CREATE INDEX by_status ON elements
+    (status, priority, created_at, id, in_ephemeral, ready_at, effective, updated_at, name, tags)
     WHERE type = 'task' AND deleted = 0;
 CREATE INDEX by_name ON elements (type, name) WHERE type != 'task' AND name != '';
 CREATE INDEX by_assignee ON elements (assignee) WHERE assignee IS NOT NULL;
 CREATE INDEX by_ref ON elements (ref) WHERE ref IS NOT NULL;
+CREATE INDEX standalone ON elements (type, created_at) WHERE standalone;
 CREATE INDEX by_source ON elements (source) WHERE source IS NOT NULL;
 CREATE INDEX by_schedule ON elements (scheduled) WHERE scheduled > '' AND NOT done;
 CREATE INDEX ready ON elements

@@ -16,6 +16,7 @@ from tests.agents.harness import loopback_only
 from tests.bench import (
     commands,
     dispatch,
+    growth,
     interfaces,
     landing,
     overlap,
@@ -38,9 +39,9 @@ SHARING = {
     "lsp": interfaces.lsp,
     "mcp": interfaces.mcp,
     "editing": server.measure,
-    "verbs": verbs.measure,
 }
-SIZED = {"team": team.measure, "crowd": dispatch.among_others}
+SIZED = {"crowd": dispatch.among_others}
+SIDE_BY_SIDE = {"verbs": verbs.opened, "team": team.opened}
 # These run once, on inputs in proportion to the largest size.
 ONCE = {
     "dispatch": dispatch.alone,
@@ -50,7 +51,7 @@ ONCE = {
     "files": landing.large_repository,
     "overlap": overlap.measure,
 }
-GROUPS = SHARING | SIZED | ONCE
+GROUPS = SHARING | SIZED | SIDE_BY_SIDE | ONCE
 
 
 def _arguments():
@@ -99,18 +100,27 @@ class Run:
     def __init__(self, only):
         self.only, self.results, self.failed = only, [], []
 
+    def _group(self, title, measuring, sized):
+        began = time.monotonic()
+        try:
+            results = sized(asyncio.run(measuring))
+        except Exception:  # One fault should not cost the rest of a long run.
+            traceback.print_exc()
+            self.failed.append(title)
+            return
+        self.results += results
+        heading = f"\n{title} ({time.monotonic() - began:.0f} s)"
+        print(heading, *report.lines(results), sep="\n", flush=True)
+
     def groups(self, groups, bench, tasks):
         for name in filter(self.only.__contains__, groups):
-            began, title = time.monotonic(), name + (f", {tasks:,} tasks" if tasks else "")
-            try:
-                figures = asyncio.run(groups[name](bench))
-            except Exception:  # One fault should not cost the rest of a long run.
-                traceback.print_exc()
-                self.failed.append(title)
-                continue
-            self.results += [(tasks, each) for each in figures]
-            heading = f"\n{title} ({time.monotonic() - began:.0f} s)"
-            print(heading, *map(report.line, figures), sep="\n", flush=True)
+            title = name + (f", {tasks:,} tasks" if tasks else "")
+            self._group(title, groups[name](bench), lambda found: [(tasks, f) for f in found])
+
+    def side_by_side(self, benches):
+        for name in filter(self.only.__contains__, SIDE_BY_SIDE):
+            title = f"{name}, {' / '.join(f'{each.tasks:,}' for each in benches)} tasks"
+            self._group(title, growth.side_by_side(SIDE_BY_SIDE[name], benches), list)
 
     def at_size(self, bench):
         if SHARING.keys() & self.only:
@@ -129,9 +139,11 @@ def main():
     with _isolated():
         peers = [path and Peer(path) for path in (arguments.peer, arguments.node_peer)]
         print(report.HEADING, flush=True)
-        for tasks in sizes:
-            run.at_size(Bench(tasks, arguments.rounds, *peers))
-        run.groups(ONCE, Bench(sizes[-1], arguments.rounds, *peers), None)
+        benches = [Bench(tasks, arguments.rounds, *peers) for tasks in sizes]
+        for bench in benches:
+            run.at_size(bench)
+        run.side_by_side(benches)
+        run.groups(ONCE, benches[-1], None)
     print("", *report.summary(run.results), *(f"FAILED  {each}" for each in run.failed), sep="\n")
     if arguments.markdown:
         print(*report.markdown(run.results), sep="\n")

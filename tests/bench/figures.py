@@ -16,6 +16,8 @@ class Figure(NamedTuple):
     """Milliseconds, which a busy machine changes less than `value`."""
     flat: bool = False
     """Work on one element, which must not grow with the number of tasks."""
+    side_by_side: bool = False
+    """Timed in turn with the same work at the other sizes."""
 
     @property
     def missed(self):

@@ -41,7 +41,7 @@ async def python(bench):
     calls = await _shared_calls(bench.root)
     async with Quarry.open(bench.root) as api:
         [whole] = await medians({"ready, whole list": lambda: here(api.ready)}, bench.rounds)
-        flat = await operations(api, calls, bench.rounds, flat=True)
+        flat = await medians(operations(api, calls), bench.rounds, flat=True)
     figures = [whole.beside(None, 5, RECORDED_READY.get(bench.tasks)), *flat]
     return [each._replace(name=f"Python: {each.name}") for each in figures]
 

@@ -7,7 +7,8 @@ import itertools
 
 HEADING = f"{'':62}{'':>12}{'CPU ms':>9}{'upstream':>12}{'ratio':>8}{'target':>12}"
 NOISE_MS = 5
-_LISTED = ("LSP", "MCP", "Python", "importing", "fresh", "search", "purge", "all accepted: status")
+NOTICEABLE_MS = 75
+_LISTED = ("LSP", "MCP", "Python", "importing", "fresh")
 
 
 def _number(value):
@@ -28,7 +29,7 @@ def _ratio(figure):
     return f"{_number(figure.peer / figure.value)}x" if figure.peer and figure.value else ""
 
 
-def line(figure):
+def _line(figure):
     ours, theirs, target = (
         _amount(each, figure.unit) for each in (figure.value, figure.peer, figure.target)
     )
@@ -42,6 +43,21 @@ def _by_name(results):
     for tasks, figure in results:
         rows.setdefault(figure.name, {})[tasks] = figure
     return rows
+
+
+def _growth(row):
+    """How many times as long the largest size takes as the one before it."""
+    *_, before, after = (each.value for each in row.values())
+    return f"{_number(after / before)}x"
+
+
+def lines(results):
+    for name, row in _by_name(results).items():
+        if len(row) == 1:
+            yield _line(*row.values())
+        else:
+            cells = "".join(f"{_amount(each.value, each.unit):>12}" for each in row.values())
+            yield f"{name:62}{cells}{_growth(row):>8}"
 
 
 def outgrown(results):
@@ -112,6 +128,15 @@ def markdown(results):
             [name, *(_ours(row[n]) if n in row else "" for n in sizes), _row_target(row)]
             for name, row in rest.items()
             if None not in row and (_target(*row.values()) or name.startswith(_LISTED))
+        ],
+    )
+    yield from _table(
+        f"Other work that takes over {NOTICEABLE_MS} ms",
+        ["Work", *(f"{n:,}" for n in sizes), "Last step"],
+        [
+            [name, *map(_ours, row.values()), _growth(row)]
+            for name, row in rest.items()
+            if len(row) > 1 and (last := row[sizes[-1]]).side_by_side and last.value > NOTICEABLE_MS
         ],
     )
     inputs = {}

@@ -3,7 +3,7 @@
 from stoneforge.core.elements import Task
 from stoneforge.quarry.api import Quarry
 from tests.bench.figures import Figure
-from tests.bench.timing import operations, process
+from tests.bench.timing import medians, operations, process
 from tests.bench.workspaces import repository, write_tasks
 from tests.support.team import SF
 
@@ -34,8 +34,8 @@ async def _graph(bench, shape, count, edges):
                 ("close the first", "task.close", {"id": first}),
                 ("reopen it", "task.reopen", {"id": first}),
             ]
-            figures = [opened, *await operations(api, calls, bench.few)]
-            figures += await operations(api, [("delete it", "delete", {"id": first})], 1)
+            figures = [opened, *await medians(operations(api, calls), bench.few)]
+            figures += await medians(operations(api, [("delete it", "delete", {"id": first})]), 1)
     return [each._replace(name=f"{shape}: {each.name}") for each in figures]
 
 
@@ -53,7 +53,7 @@ async def _revisions(bench, tasks):
                 ("close", "task.close", {"id": ids[0]}),
                 ("reopen", "task.reopen", {"id": ids[0]}),
             ]
-            figures = await operations(api, calls, bench.few)
+            figures = await medians(operations(api, calls), bench.few)
         (clone / ".stoneforge").mkdir()
         (root / ".stoneforge/sync").rename(clone / ".stoneforge/sync")
         figures.append(_fresh_clone(clone))

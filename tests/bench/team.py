@@ -1,5 +1,6 @@
 """Running a team in a large workspace: every task open and accepted, and a long history."""
 
+import contextlib
 import time
 
 from stoneforge.smithy.jobs import Job, Outcome, Phase, Spend
@@ -7,7 +8,8 @@ from stoneforge.smithy.loop.decide import decide
 from stoneforge.smithy.loop.intake import take_in
 from stoneforge.smithy.loop.observe import observe
 from stoneforge.smithy.sessions.transcript import SessionRecord
-from tests.bench.timing import here, medians, operation, process
+from tests.bench.growth import Stage
+from tests.bench.timing import here, operation, process
 from tests.bench.workspaces import repository, write_tasks
 from tests.support.team import SF, open_team
 
@@ -30,12 +32,13 @@ def _history(count):
         )
 
 
-async def measure(bench):
+@contextlib.asynccontextmanager
+async def opened(tasks):
     with repository() as root:
-        write_tasks(root, bench.tasks)
+        write_tasks(root, tasks)
         async with open_team(root, root.with_name("scratch")) as team:
             ctx, smithy = team.ctx, team.smithy
-            await smithy.records.put(*_history(bench.tasks // 10))
+            await smithy.records.put(*_history(tasks // 10))
             smithy.hosted = True  # So that no leader is started, which would start agents.
 
             async def look():
@@ -45,6 +48,7 @@ async def measure(bench):
                 assert decide((await observe(smithy, now, frozenset())).state, now).actions
 
             trials = {
+                "daemon.start": operation(ctx, "daemon.start", yes=True),
                 "a pass of the loop": lambda: here(look),
                 "task.create, then a pass": lambda: _after_a_write(team, look),
                 **{name: operation(ctx, name) for name in LOOKS},
@@ -54,11 +58,9 @@ async def measure(bench):
                 "metrics, all by task": operation(ctx, "metrics", range="all", groupBy="task"),
                 "view.open, the board": operation(ctx, "view.open", name="board"),
                 "sf status": lambda: process([*SF, "status"], root),
+                "daemon.stop": operation(ctx, "daemon.stop"),
             }
-            figures = await medians({"daemon.start": operation(ctx, "daemon.start", yes=True)}, 1)
-            figures += await medians(trials, bench.few)
-            figures += await medians({"daemon.stop": operation(ctx, "daemon.stop")}, 1)
-    return [each._replace(name=f"all accepted: {each.name}") for each in figures]
+            yield [Stage({f"all accepted: {name}": trial for name, trial in trials.items()})]
 
 
 async def _after_a_write(team, look):

@@ -81,7 +81,6 @@ async def medians(trials, rounds, **fields):
     return [each._replace(**fields) for each in (await in_turn(trials, rounds)).values()]
 
 
-async def operations(api, calls, rounds, **fields):
-    """Each call is a name, an operation and its parameters."""
-    trials = {name: operation(Context(api), op, **params) for name, op, params in calls}
-    return await medians(trials, rounds, **fields)
+def operations(api, calls):
+    """Trials, from a name, an operation and its parameters each."""
+    return {name: operation(Context(api), op, **params) for name, op, params in calls}

@@ -1,18 +1,27 @@
 """Every other verb of the store, in a running process."""
 
-import tempfile
+import contextlib
 
 from stoneforge.core.elements import Plan
 from stoneforge.operations.context import Context
 from stoneforge.operations.table import invoke
 from stoneforge.quarry.api import Quarry
-from tests.bench.timing import operations
+from tests.bench.growth import Stage
+from tests.bench.timing import operation, operations
+from tests.bench.workspaces import generated
 
 
-async def measure(bench):
-    async with Quarry.open(bench.root) as api:
-        blocked = (await api.blocked(limit=1)).items[0].id
-        free = (await api.ready(status="open", limit=1)).items[0].id
+@contextlib.asynccontextmanager
+async def opened(tasks):
+    async with contextlib.AsyncExitStack() as stack:
+        root = stack.enter_context(generated(tasks))
+        api = await stack.enter_async_context(Quarry.open(root))
+        # Those that follow its dependencies do the same work only on the same shape.
+        chain = []
+        for link in range(10):
+            params = {"title": f"Link {link}", "blockedBy": chain[-1:]}
+            chain.append((await invoke(Context(api), "task.create", params)).id)
+        free, blocked = chain[0], chain[-1]
         plan = (await api.list(Plan, limit=1)).items[0].id
         new = (await invoke(Context(api), "task.create", {"title": "New"})).id
         reader = (await invoke(Context(api), "entity.register", {"name": f"r{new[3:]}"})).id
@@ -31,6 +40,7 @@ async def measure(bench):
             ("plan.show", {"id": plan}),
             ("plan.create", {"title": "A plan"}),
             ("document.create", {"title": "A document", **text}),
+            ("document.list", {}),
             ("docs.init", {}),
             ("docs.dir", {}),
             ("message.send", {"to": reader, **text}),
@@ -38,7 +48,8 @@ async def measure(bench):
             ("inbox.read-all", {"entity": reader}),
             ("sync.export", {}),
         ]
-        paged = ["list", "task.list", "task.blocked", "task.backlog", "plan.list", "document.list"]
+        paged = ["list", "plan.list"]
+        paged += [f"task.{verb}" for verb in ("list", "ready", "blocked", "backlog")]
         every = [*paged, "task.board", "dependency.graph", "stats", "sync.status", "doctor"]
         flat = [(name, name, params) for name, params in one]
         calls = [(f"{name}, 20 rows", name, {"limit": 20}) for name in paged]
@@ -48,14 +59,22 @@ async def measure(bench):
             ("search, a word in every task", "search", {"query": "criteria"}),
             ("plan.auto-complete", "plan.auto-complete", {"dryRun": True}),
         ]
-        with tempfile.TemporaryDirectory() as folder:
-            slow = [
-                ("sync.export, a snapshot", "sync.export", {"output": folder}),
-                ("sync.import, nothing new", "sync.import", {}),
-                ("purge", "purge", {"id": new}),
-            ]
-            return [
-                *await operations(api, flat, bench.few, flat=True),
-                *await operations(api, calls, bench.few),
-                *await operations(api, slow, 1),
-            ]
+        ctx = Context(api)
+
+        async def purge():
+            secret = await invoke(ctx, "task.create", {"title": "A secret"})
+            return await operation(ctx, "purge", id=secret.id)()
+
+        await api.search("deadlock")
+        snapshot = str(root.with_name("snapshot"))
+        slow = {
+            "sync.export, a snapshot": operation(ctx, "sync.export", output=snapshot),
+            "sync.import, nothing new": operation(ctx, "sync.import"),
+            "purge": purge,
+            "search, building the index": operation(ctx, "search", query="deadlock"),
+        }
+        yield [
+            Stage(operations(api, flat), flat=True),
+            Stage(operations(api, calls)),
+            Stage(slow, slow=True),
+        ]

@@ -89,7 +89,7 @@ async def test_a_purged_secret_is_nowhere_and_does_not_come_back(api, other, rep
     await api.search("hunter2")
     share(repo)
     pull(other.workspace.root, repo)
-    assert (await other.list(text="key")).total == 1
+    assert (await other.search("key")).total == 1
     before = elements_file(repo).read_text().splitlines()
     append(elements_file(repo), before[-1][:150] + "hunter2")
 
@@ -101,6 +101,7 @@ async def test_a_purged_secret_is_nowhere_and_does_not_come_back(api, other, rep
     share(repo)
     pull(other.workspace.root, repo)
     await add(other, "Theirs")
+    assert (await other.search("key")).total == 0
     assert "hunter2" not in elements_file(other.workspace.root).read_text()
     with pytest.raises(StoneforgeError, match="deleted"):
         await other.get(leak.id)

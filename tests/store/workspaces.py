@@ -61,7 +61,8 @@ def append(path, *lines):
 async def contents(api):
     """All that the cache says about the present state."""
     elements = await api.query(
-        "SELECT id, body, heads, effective, blocked_until, ready_at, in_ephemeral FROM elements"
+        "SELECT id, body, heads, effective, blocked_until, ready_at, in_ephemeral, standalone"
+        " FROM elements"
     )
     return (
         {id: (json.loads(body), *derived) for id, body, *derived in elements},

@@ -13,7 +13,7 @@ from stoneforge.operations.fields import about
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.table import Params, Result, operation
 from stoneforge.operations.wording import count
-from stoneforge.quarry.lanes import LANE, SHOWN, Lane
+from stoneforge.quarry.lanes import LANE, Lane, shown
 from stoneforge.quarry.naming import lookup
 
 Link = tuple[str, str]
@@ -56,7 +56,7 @@ async def graph(ctx: Context, params: Show) -> Graph:
     """Show the critical path: the longest chain of unfinished tasks that wait for each other."""
     api = ctx.quarry
     plan = (await lookup(api, Plan, params.plan)).id if params.plan else None
-    scope = f"FROM elements WHERE {SHOWN}" + ("" if plan else " AND NOT done")
+    scope = shown(plan) + ("" if plan else " AND status != 'closed'")
     values = (now(), plan)
     lanes = dict(await api.query(f"SELECT id, {LANE} {scope} ORDER BY created_at, id", values))
     rows = await api.query(
@@ -68,13 +68,13 @@ async def graph(ctx: Context, params: Show) -> Graph:
     path = _longest_chain([link for link in links if Lane.CLOSED not in map(lanes.get, link)])
     linked = {id for link in links for id in link}
     everything = [id for id in lanes if plan or id in linked]
-    shown = everything
+    drawn = everything
     if len(everything) > params.limit:
-        shown = _nearest(path[: params.limit // 4], links, everything, params.limit)
-    tasks = await api.get_many(shown, Task)
+        drawn = _nearest(path[: params.limit // 4], links, everything, params.limit)
+    tasks = await api.get_many(drawn, Task)
     cut = next((place for place, id in enumerate(path) if id not in tasks), len(path))
     return Graph(
-        nodes=[Node(id, tasks[id].title, Lane(lanes[id])) for id in shown if id in tasks],
+        nodes=[Node(id, tasks[id].title, Lane(lanes[id])) for id in drawn if id in tasks],
         edges=[(first, then) for first, then in links if first in tasks and then in tasks],
         total=len(everything),
         critical_path=path[:cut],

@@ -140,7 +140,7 @@ async def list_documents(ctx: Context, params: Filter) -> Page[Document]:
     pairs += [("? IN (SELECT value FROM json_each(body, '$.tags'))", tag) for tag in params.tags]
     where = [clause for clause, _ in pairs]
     if not params.all and not params.category:
-        where.append("NOT EXISTS (SELECT 1 FROM elements o WHERE o.ref = elements.id)")
+        where.append("standalone")
     found = await ctx.quarry.select(
         Document,
         " AND ".join(where) or "1",

@@ -14,14 +14,14 @@ from stoneforge.core.elements import (
     TaskStatus,
     TaskType,
 )
-from stoneforge.core.timestamps import now, parse_time
+from stoneforge.core.timestamps import parse_time
 from stoneforge.operations.context import Context
 from stoneforge.operations.fields import TAG, Metadata, Scale, TagFilter, Tags, about
 from stoneforge.operations.paging import Page, Paged, stored
 from stoneforge.operations.roles import AGENTS, DIRECTOR, EVERYONE, READERS, Role
 from stoneforge.operations.table import Params, operation, to_json
 from stoneforge.operations.wording import title
-from stoneforge.quarry import entities, pages, plans
+from stoneforge.quarry import entities, listing, pages, plans
 from stoneforge.quarry.naming import lookup
 
 Status = Literal["open", "in_progress", "blocked", "review", "deferred", "backlog", "closed"]
@@ -48,12 +48,7 @@ async def with_blocked(ctx: Context, found: pages.Page[Task]) -> Page[ListedTask
     """Mark the tasks that are blocked, which their stored status never says."""
     bodies = [bytes(each) for each in found.raw]
     ids = [decoder(_Identified)(body).id for body in bodies]
-    rows = await ctx.quarry.query(
-        "SELECT t.id FROM json_each(?) j CROSS JOIN elements t ON t.id = j.value"
-        " WHERE t.blocked_until > ?",
-        (to_json(ids).decode(), now()),
-    )
-    waiting = {id for (id,) in rows}
+    waiting = await ctx.quarry.engine.read(lambda db: listing.blocked_among(db, ids))
     marked = [
         # An imported line may have a key of that name. Ours comes later, so it counts.
         body[:-1] + b',"blocked":%s}' % to_json(id in waiting)

@@ -12,7 +12,7 @@ from stoneforge.operations.fields import about
 from stoneforge.operations.roles import READERS
 from stoneforge.operations.table import Params, Result, operation
 from stoneforge.operations.wording import local_time
-from stoneforge.quarry.lanes import CONDITIONS, SHOWN, Lane
+from stoneforge.quarry.lanes import CONDITIONS, Lane, shown
 from stoneforge.quarry.naming import lookup
 
 
@@ -40,7 +40,8 @@ class Column(Result, frozen=True):
     total: int
 
 
-_MATCHING = "(instr(name, ?3) OR id = ?3 OR instr(lower(tags), char(10) || ?3 || char(10)))"
+_MATCHING = """(?3 = '' OR id = ?3 OR instr(name, ?3)
+    OR instr(lower(tags), char(10) || ?3 || char(10)))"""
 
 
 def _readable(columns: list[Column]) -> str:
@@ -64,7 +65,7 @@ async def board(ctx: Context, params: Show) -> list[Column]:
     for lane in [params.lane] if params.lane else Lane:
         begun = lane in (Lane.WORKING, Lane.CLOSED)
         order = "updated_at DESC" if begun else "effective, priority, created_at"
-        matching = f"FROM elements WHERE {SHOWN} AND {CONDITIONS[lane]} AND {_MATCHING}"
+        matching = f"{shown(plan)} AND {CONDITIONS[lane]} AND {_MATCHING}"
         rows = await ctx.quarry.query(
             f"SELECT id {matching} ORDER BY {order}, id LIMIT {params.limit:d}", values
         )
