@@ -37,7 +37,7 @@ def _middle(samples, field):
 async def fresh_clone(bench):
     """Leaves both workspaces imported, and upstream's tuned, for the other groups."""
     peer, there, ours, theirs = bench.peer, bench.peer_root, [], []
-    for _ in range(bench.few if bench.tasks < 100_000 else 1):
+    for _ in range(bench.few):
         _forget(bench.root)
         ours.append(bench.sf(*READY))
         if peer:
