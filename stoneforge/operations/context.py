@@ -87,7 +87,7 @@ class Context:
 
     def resolve(self, path: str | None) -> Path | None:
         """A path as the caller means it: in a terminal, from the working directory."""
-        return ((self.options.path or Path()) / Path(path).expanduser()).resolve() if path else None
+        return (self.options.path or Path()).absolute() / os.path.expanduser(path) if path else None
 
     def report(self, step: str, done: int, total: int) -> None:
         self.progress(f"{step} {100 * done // total}%" if total else step)

@@ -85,11 +85,16 @@ class DispatchService:
         branch = await self._usable_branch(before.id, branch, place, target)
         job = await smithy.records.get(Job, before.id)
         if job and not job.settled:
-            if session_id or place:
+            movable = job.hold and not (job.claim or job.lent or (place and place.lent))
+            if session_id or (place and not movable):
                 message = f"Work on {job.id} has begun, in a conversation and worktree of its own."
                 raise StoneforgeError("INVALID_STATUS", message)
             await control.change_unfinished(
-                smithy, job.id, lambda job: _reassigned(job, chosen, restart, additional_prompt)
+                smithy,
+                job.id,
+                lambda job: _reassigned(
+                    replace(job, place=place or job.place), chosen, restart, additional_prompt
+                ),
             )
         async with quarry.write(actor=dispatched_by) as batch:
             await batch.update(before.id, assignee=chosen.id, priority=priority or before.priority)

@@ -95,6 +95,8 @@ async def test_no_place_is_taken_that_holds_the_users_files(team, mine, tmp_path
     assert "not empty" in await refusal(worktree_path=mine)
     assert "not empty" in await refusal(worktree_path="README.md")
     assert "does not ignore" in await refusal(worktree_path="new/work")
+    assert "too long" in await refusal(worktree_path="x" * 5000)
+    assert "null" in await refusal(worktree_path="a\0b")
     assert "files of git" in await refusal(worktree_path=".git/work")
     assert "not a linked worktree" in await refusal(skip_worktree=True)
     assert "not a linked worktree" in await refusal(working_directory=tmp_path / "full")
@@ -113,10 +115,11 @@ async def test_a_place_is_checked_again_when_work_begins(team, tmp_path):
     async with team.running():
         item = await team.needs("held")
         assert "not empty" in item.why and not team.launches(id)
-        (place / "notes").rename(tmp_path / "notes")
+        await team.at_rest()
+        await team.call("dispatch", id=id, agent="builder", worktree=f"{tmp_path}/other ")
         await team.choose(item)
         await team.landed(id)
-    assert where(team) == str(place)
+    assert where(team) == str(tmp_path.resolve() / "other") and (place / "notes").exists()
 
 
 async def test_a_lent_worktree_serves_one_task_and_only_on_its_branch(team, mine):

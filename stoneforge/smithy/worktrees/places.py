@@ -22,8 +22,12 @@ if TYPE_CHECKING:
 
 def place_at(workspace: Workspace, given: str | Path, *, lent: bool | None = None) -> Placement:
     """Unless `lent` says, a worktree that is there already is taken as lent."""
-    path = (workspace.root / Path(given).expanduser()).resolve()
-    return Placement(path=str(path), lent=(path / ".git").exists() if lent is None else lent)
+    try:
+        path = (workspace.root / os.path.expanduser(str(given).strip())).resolve()
+        present = (path / ".git").exists()
+    except (OSError, ValueError, RuntimeError) as error:
+        _refuse(Path(repr(str(given)[:200])), getattr(error, "strerror", None) or str(error))
+    return Placement(path=str(path), lent=present if lent is None else lent)
 
 
 async def require_usable(
