@@ -66,6 +66,21 @@ async def test_the_board_is_live_keeps_the_cursor_and_outlives_the_server(team):
         assert "ERROR" not in nvim.text()
 
 
+async def test_a_key_acts_on_its_row_though_the_board_changes_under_it(team):
+    await team.add("Paint the door", accept=False)
+    board = (await team.call("view.open", name="board")).path
+    await team.add("Mend the roof", accept=False, priority=1)
+    press = """
+        vim.cmd.edit(...)
+        vim.fn.search("Paint the door")
+        vim.schedule(function() vim.cmd.normal("o") end)
+    """
+    with neovim(team.repo, "README.md") as nvim:
+        nvim.until("require('stoneforge').statusline() == 'agents idle'")
+        nvim.lua(press, board)
+        nvim.see("title: Paint the door")
+
+
 async def test_tasks_come_from_selections_and_diagnostics_and_no_text_is_lost(team):
     commit(team.repo, {"app.py": "import os\n\n\ndef größe():\n    return '大' * 2\n"})
 
@@ -185,11 +200,12 @@ async def test_a_session_is_followed_and_steered_and_only_what_was_seen_is_appro
         nvim.see("<C-g> interrupt")
         nvim.keys("Count faster<Esc>:wq<CR>")
         nvim.see("Sent.")
+        nvim.until(lambda: "Not yet delivered: Count faster" in nvim.text())
+        assert nvim.lua(LINE) == "250"
         team.open("two")
         await team.needs("review")
         nvim.until(lambda: "**Review**" in nvim.text())
         assert "Count faster" in team.prompt(id)
-        assert nvim.lua(LINE) == "250"
 
         nvim.keys("r")
         nvim.see("ga approve", "round 1")

@@ -25,13 +25,19 @@ local M = {}
 ---@param act fun(spot: stoneforge.Spot)
 ---@return fun()
 local function at_cursor(act)
-  return function()
+  local function press()
     local root, view, line = vim.b.stoneforge_root, vim.b.stoneforge_view, vim.fn.line(".") - 1
     local lines, uri = vim.api.nvim_buf_get_lines(0, 0, -1, false), vim.uri_from_bufnr(0)
     if view.editable then
       vim.cmd("silent update")
     end
+    local buffer, tick = vim.api.nvim_get_current_buf(), vim.b.changedtick
     server.call(root, "rows", { uri = uri }, function(rows)
+      if vim.api.nvim_get_current_buf() ~= buffer then
+        return
+      elseif not view.editable and vim.b.changedtick ~= tick then
+        return press() -- The rows have moved meanwhile, and the cursor with them.
+      end
       local here = vim.tbl_filter(function(row)
         return row.line <= line and line < row["end"]
       end, rows)
@@ -45,6 +51,7 @@ local function at_cursor(act)
       act({ root = root, view = view, rows = rows, here = here, about = about })
     end)
   end
+  return press
 end
 
 ---@param spot stoneforge.Spot
