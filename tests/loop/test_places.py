@@ -5,7 +5,11 @@ import shutil
 import pytest
 
 from stoneforge.core.errors import StoneforgeError
+from stoneforge.smithy.acceptance import Acceptance
+from stoneforge.smithy.delegating import delegate
+from stoneforge.smithy.jobs import Job
 from stoneforge.smithy.services import DispatchService, WorkerTaskService
+from stoneforge.smithy.worktrees.checkouts import Checkout
 from tests.support.repos import git, write_files
 
 WHERE = 'pwd -P > "$SCRATCH/where"; echo done > "$SF_TASK_ID.txt"'
@@ -140,6 +144,20 @@ async def test_a_lent_worktree_serves_one_task_and_only_on_its_branch(team, mine
         git(mine, "switch", "-q", "feature")
         await team.choose(item)
         await team.landed(id)
+
+
+async def test_a_lent_worktree_stays_though_the_record_of_lending_is_lost(team, mine):
+    id = await team.add("Forgotten", f"gate go; {WHERE}", accept=False)
+    await DispatchService(team.smithy).dispatch(id, "builder", worktree=mine)
+    async with team.running():
+        await team.reached("go")
+    for kind in (Job, Acceptance, Checkout):
+        await team.smithy.records.delete(kind, id)
+    team.open("go")
+    await delegate(team.smithy, id)
+    await team.run()
+    await team.landed(id)
+    assert where(team) != str(mine) and (mine / ".env").exists()
 
 
 @pytest.mark.parametrize("replaced", [False, True])

@@ -150,7 +150,7 @@ async def remove(smithy: Smithy, job: Job, *, delete_branch: bool | None = None)
 
 async def _clear(smithy: Smithy, job: Job, *, worktree: bool, branch: bool) -> None:
     path = path_of(smithy.workspace, job.id)
-    if job.place and job.place.lent and path == Path(job.place.path):
+    if places.is_lent(smithy.workspace, path):
         await snapshot(smithy, job)
         return places.give_up(smithy.workspace, job.id)
     present = await checkouts.recover(smithy, path)

@@ -19,6 +19,9 @@ from stoneforge.storage.workspace import user_state_dir
 if TYPE_CHECKING:
     from stoneforge.storage.workspace import Workspace
 
+_LENT = "stoneforge-lent"
+"""A file in the git directory of a worktree that we must never remove, whatever our records say."""
+
 
 def place_at(workspace: Workspace, given: str | Path, *, lent: bool | None = None) -> Placement:
     """Unless `lent` says, a worktree that is there already is taken as lent."""
@@ -77,6 +80,8 @@ def _refuse(path: Path, why: str) -> NoReturn:
 
 async def take(workspace: Workspace, job: Job) -> None:
     """Afterwards `path_of` gives the job's place, if it has one."""
+    if not job.lent and is_lent(workspace, path_of(workspace, job.id)):
+        give_up(workspace, job.id)  # It was lent to earlier work, whose record is lost.
     if job.place is None:
         return
     path = Path(job.place.path)
@@ -84,6 +89,8 @@ async def take(workspace: Workspace, job: Job) -> None:
         await require_usable(workspace, job.id, job.place, job.target)
         workspace.places_dir.mkdir(exist_ok=True)
         (workspace.places_dir / job.id).write_bytes(os.fsencode(path))
+        if file := workspace.tenant_mark(path):
+            file.with_name(_LENT).touch()
         mark(workspace, job.id, path)
     if job.place.lent and path.exists() and await current_branch(path) != job.branch:
         _refuse(path, f"it has left {job.branch}. Switch it back")
@@ -92,6 +99,11 @@ async def take(workspace: Workspace, job: Job) -> None:
 def mark(workspace: Workspace, id: str, path: Path) -> None:
     if file := workspace.tenant_mark(path):
         file.write_text(id)
+
+
+def is_lent(workspace: Workspace, path: Path) -> bool:
+    file = workspace.tenant_mark(path)
+    return file is not None and file.with_name(_LENT).exists()
 
 
 def give_up(workspace: Workspace, id: str) -> None:
