@@ -105,7 +105,8 @@ async def test_several_folders_each_have_their_own_workspace(editor, team, repo,
 @once
 @session_loop
 async def test_a_broken_configuration_is_named_and_then_got_over(bare, repo):
-    write_files(repo, {".stoneforge/config.yaml": "merge:\n  strategy: sideways\n"})
+    write_files(repo, {"whole/config.yaml": "merge:\n  strategy: sideways\n"})
+    (repo / "whole").rename(repo / ".stoneforge")  # Or it might be opened while still empty.
     await bare.told("config.yaml:2")
     assert "config.yaml:2" in (await bare.failure("task.list")).message
     await bare.open(repo / ".stoneforge/config.yaml").marked("strategy")
