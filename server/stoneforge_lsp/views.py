@@ -125,7 +125,8 @@ class OpenView:
         async with self._turn:
             if self.edited and not revert and self.shown.rows and not self.name.editable:
                 return
-            view = await self._render(project, fresh=revert)
+            # A file that was just written may be ahead of `project.now`.
+            view = await self._render(project, fresh=revert or not self.shown.rows)
             if self.edited and not revert:
                 rows = view.rows if self.name.editable else typing_in.rows(view, self._lines())
                 self._show(View(self.shown.text, tuple(rows)))

@@ -80,7 +80,7 @@ def test_from_set_up_to_landed(model, tmp_path, home):  # noqa: F811
         nvim.see("Handed 1 task")
 
         nvim.command("Stoneforge")
-        nvim.see("Working (1)")
+        nvim.see("Working (1)", "Add a warm greeting · worker-1", "Write greet.py")
         nvim.go_to("Add a warm greeting")
         nvim.keys("s")
         nvim.see("Session", "Write greet.py")
