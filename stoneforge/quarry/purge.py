@@ -12,7 +12,7 @@ from stoneforge.core.elements import Element
 from stoneforge.core.errors import ErrorCode, StoneforgeError
 from stoneforge.core.lines import PURGED, parse_line
 from stoneforge.core.timestamps import now
-from stoneforge.quarry import lookup
+from stoneforge.quarry import lookup, search
 from stoneforge.quarry.editing import Editor
 from stoneforge.storage.checkout import operation_in
 from stoneforge.storage.draft import Draft, Edit
@@ -45,7 +45,8 @@ def purge(store: Store, id: str, actor: str) -> Purged:
         _erase_from(file, ids)
     store.journal.erase(spans)
     shutil.rmtree(store.workspace.views_dir, ignore_errors=True)
-    store.catch_up(rebuild=True)
+    _erase_from_cache(store, [offset for offset, _ in spans])
+    store.catch_up()
     return Purged(ids, len(spans))
 
 
@@ -67,15 +68,28 @@ def _mark(store: Store, ids: list[str], actor: str) -> None:
     draft, at = Draft(store), now()
     for id in ids:
         lines = lines_of(store.db, store.journal, id)
-        if any(line.value.type == PURGED for line in lines):
+        # The writes that these lines were part of can never be whole again.
+        revisions = [line.rev for line in lines if line.rev and line.value.type != PURGED]
+        batches = {rev.batch[0] for rev in revisions if rev.batch}
+        markers = [line for line in lines if line.value.type == PURGED]
+        if markers and batches <= {b for line in markers if line.rev for b in line.rev.waives}:
             continue
         Editor(draft, actor).remove_edges(id)
         marker = {"id": id, "type": PURGED, "createdAt": at, "updatedAt": at, "createdBy": actor}
         record = marker | {"deletedAt": at} | ({"documents": ids[1:]} if id == ids[0] else {})
-        # The writes that these lines were part of can never be whole again.
-        batches = {line.rev.batch[0] for line in lines if line.rev and line.rev.batch}
         draft.edits.append(Edit(to_element(record), record, actor, waives=tuple(sorted(batches))))
     draft.commit()
+
+
+def _erase_from_cache(store: Store, offsets: list[int]) -> None:
+    """The elements' own rows already hold nothing but their markers."""
+    with store.transaction():
+        for table in ("lines", "unexported"):
+            store.db.executemany(f"DELETE FROM {table} WHERE offset = ?", zip(offsets))
+        store.db.execute("DELETE FROM bad_lines")
+        store.db.execute("UPDATE state SET files = ''")
+        search.forget_index(store.db)
+    store.cache.scrub()
 
 
 def _erase_from(file: Path, ids: list[str]) -> None:

@@ -8,12 +8,13 @@ from stoneforge.core.elements import Element
 from stoneforge.core.errors import ErrorCode, StoneforgeError
 from stoneforge.core.lines import PURGED
 from stoneforge.quarry import lookup
-from stoneforge.storage.cache import Database, json_list
+from stoneforge.storage.cache import Database, bulk, json_list
 from stoneforge.storage.engine import Engine
 from stoneforge.storage.store import Store
 
 MAX_QUERY = 1000
 _SNIPPET = 160
+_AT_ONCE = 4000
 _TYPES = ("task", "document", "message", "plan", "workflow")
 # Scripts written without spaces. Each character is a word, and a run of them is a phrase.
 _UNSPACED = re.compile(
@@ -24,9 +25,9 @@ _SHARP = re.compile(r"#(?<=\b[a-zA-Z]#)(?!\w)")
 
 # A description or a message's body is indexed once, with what it belongs to.
 _STALE = f"""
-SELECT subject FROM lines WHERE offset >= :since AND type IN {(*_TYPES, PURGED)}
-UNION SELECT x.id FROM lines CROSS JOIN elements x ON x.ref = subject
-    WHERE :indexed AND offset >= :since AND lines.type = 'document'
+SELECT subject FROM lines WHERE offset >= ?1 AND type IN {(*_TYPES, PURGED)}
+UNION ALL SELECT x.id FROM lines CROSS JOIN elements x ON x.ref = subject
+    WHERE ?1 > 0 AND offset >= ?1 AND lines.type = 'document'
 """
 _TEXTS = f"""
 SELECT x.id, iif(x.type = 'document', x.id, d.id), x.name || ' ' || coalesce(d.name, ''),
@@ -85,24 +86,33 @@ async def search(engine: Engine, asked: Search) -> Hits:
     return await engine.read(if_indexed) or await engine.exclusively(after_indexing)
 
 
+def forget_index(db: Database) -> None:
+    db.execute("INSERT INTO search (search) VALUES ('delete-all')")
+    db.execute("DELETE FROM searchable")
+    db.execute("UPDATE state SET searched = 0")
+
+
 def _index(store: Store) -> None:
-    with store.transaction() as cache:
-        db = cache.db
+    db = store.db
+    with bulk(db), store.transaction():
         (since,) = db.execute("SELECT searched FROM state").fetchone()
-        stale = [id for (id,) in db.execute(_STALE, {"since": since, "indexed": since > 0})]
-        for start in range(0, len(stale), 4000):
-            ids = json_list(stale[start : start + 4000])
-            # The index keeps no text to delete by. An old entry is just no longer named here.
-            db.execute(
-                "DELETE FROM searchable WHERE id IN (SELECT value FROM json_each(?))", (ids,)
-            )
-            for id, document, title, text in db.execute(_TEXTS, (ids,)).fetchall():
-                entry = db.execute("INSERT INTO searchable VALUES (NULL, ?, ?)", (id, document))
-                values = (entry.lastrowid, _as_words(title), _as_words(text))
-                db.execute("INSERT INTO search (rowid, title, text) VALUES (?, ?, ?)", values)
-            if store.progress and len(stale) > 4000:
-                store.progress("Indexing for search", min(start + 4000, len(stale)), len(stale))
+        # Left in the journal's order, in which their rows are near each other.
+        stale = list({id: None for (id,) in db.execute(_STALE, (since,))})
+        for start in range(0, len(stale), _AT_ONCE):
+            _enter(db, json_list(stale[start : start + _AT_ONCE]))
+            if store.progress and len(stale) > _AT_ONCE:
+                store.progress("Indexing for search", min(start + _AT_ONCE, len(stale)), len(stale))
         db.execute("UPDATE state SET searched = cursor")
+
+
+def _enter(db: Database, ids: str) -> None:
+    # The index keeps no text to delete by. An old entry is just no longer named here.
+    db.execute("DELETE FROM searchable WHERE id IN (SELECT value FROM json_each(?))", (ids,))
+    (used,) = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()
+    rows = list(enumerate(db.execute(_TEXTS, (ids,)), used + 1))
+    db.executemany("INSERT INTO searchable VALUES (?, ?, ?)", [(n, *row[:2]) for n, row in rows])
+    words = [(n, _as_words(title), _as_words(text)) for n, (_, _, title, text) in rows]
+    db.executemany("INSERT INTO search (rowid, title, text) VALUES (?, ?, ?)", words)
 
 
 def _as_words(text: str) -> str:

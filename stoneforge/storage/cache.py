@@ -1,8 +1,10 @@
 """A connection to the cache, which may be deleted, replaced or damaged at any moment."""
 
+import gc
 import os
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,7 +17,7 @@ from stoneforge.storage.schema import SCHEMA, VERSION
 T = TypeVar("T")
 Database = sqlite3.Connection
 
-USUAL_SIZE = "PRAGMA cache_size = -6000"
+_USUAL_SIZE = "PRAGMA cache_size = -6000"
 """6 MB of pages. More would only copy what the system caches, into a server that is mostly idle."""
 _ROWS = 40
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN}
@@ -69,10 +71,8 @@ class Cache(aiosqlite.Connection):
 
         Nothing can be rolled back in it yet. After a failure it is unpublished, so is made again.
         """
-        self._swap(sqlite3.connect(":memory:"))
         self._path.parent.mkdir(exist_ok=True)
-        for suffix in ("", "-wal", "-shm", "-journal"):
-            Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+        self._discard()
         self._open("rwc")
         self.db.executescript(
             "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
@@ -80,6 +80,21 @@ class Cache(aiosqlite.Connection):
         )
         self.db.execute("INSERT INTO state (journal, cursor) VALUES (?, ?)", (journal, cursor))
         self.db.commit()
+
+    def scrub(self) -> None:
+        """Move to a copy that has no trace of deleted rows. Only the lock's holder may."""
+        copy = self._path.with_suffix(".copy.db")
+        _delete(copy)
+        try:
+            self.db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(copy),))
+            with closing(sqlite3.connect(copy)) as unpublished:
+                unpublished.execute("PRAGMA user_version = 0")
+            self._discard()
+            copy.replace(self._path)
+        finally:
+            _delete(copy)
+        self._open("rw")
+        self.publish()
 
     def allow_rollback(self) -> None:
         self.db.execute("PRAGMA journal_mode = MEMORY").fetchall()
@@ -92,12 +107,16 @@ class Cache(aiosqlite.Connection):
         )
         self._inodes = self._identify()
 
+    def _discard(self) -> None:
+        self._swap(sqlite3.connect(":memory:"))
+        _delete(self._path)
+
     def _open(self, mode: str) -> None:
         address = f"{self._path.as_uri()}?mode={mode}"
         self._swap(sqlite3.connect(address, uri=True, timeout=60, isolation_level=None))
         self.db.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
-            f"{USUAL_SIZE}; PRAGMA journal_size_limit = 16000000"
+            f"{_USUAL_SIZE}; PRAGMA journal_size_limit = 16000000"
         )
 
     def _swap(self, connection: Database) -> None:
@@ -125,6 +144,25 @@ class Insert(msgspec.Struct, frozen=True):
 
     def _sql(self, count: int) -> str:
         return f"INSERT {self.target} VALUES {', '.join([f'({self.row})'] * count)} {self.ending}"
+
+
+@contextmanager
+def bulk(db: Database) -> Iterator[None]:
+    """Room for indexes to stay in memory, and no collector passes over short-lived rows."""
+    collecting = gc.isenabled()
+    gc.disable()
+    db.execute("PRAGMA cache_size = -32000")
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+        db.execute(_USUAL_SIZE)
+
+
+def _delete(database: Path) -> None:
+    for suffix in ("", "-wal", "-shm", "-journal"):
+        Path(f"{database}{suffix}").unlink(missing_ok=True)
 
 
 def inode(path: str | Path) -> int:

@@ -14,6 +14,9 @@ UNMET = """CASE e.type
 END"""
 """Whether the edge `e`, whose blocker is the element `b`, holds something up at present."""
 
+# A region goes by row number, in which order neighbours are stored together. Ids are random.
+_REGION = "CREATE TEMP TABLE IF NOT EXISTS region (n INTEGER PRIMARY KEY, id TEXT)"
+_ALL = f"INSERT INTO region SELECT rowid, id FROM elements x WHERE deleted = 0 AND {_UNFINISHED}"
 _BELOW_CHANGES = f"""
 WITH RECURSIVE below(id) AS (
     SELECT value FROM json_each(:changed)
@@ -23,17 +26,18 @@ WITH RECURSIVE below(id) AS (
     UNION SELECT e.blocked FROM below CROSS JOIN edges e
         ON e.blocker = below.id AND e.type = 'parent-child'
 )
-INSERT INTO region SELECT x.id FROM below CROSS JOIN elements x USING (id) WHERE {_UNFINISHED}
+INSERT INTO region SELECT x.rowid, id FROM below CROSS JOIN elements x USING (id)
+WHERE {_UNFINISHED}
 """
 # An element waits for whatever it or an unfinished ancestor waits for.
 _READINESS = """
-WITH RECURSIVE lineage(id, member, draft, ephemeral) AS (
-    SELECT id, id, 0, 0 FROM region
-    UNION SELECT lineage.id, p.id, p.status IS 'draft', p.ephemeral FROM lineage
+WITH RECURSIVE lineage(n, member, draft, ephemeral) AS (
+    SELECT n, id, 0, 0 FROM region
+    UNION SELECT n, p.id, p.status IS 'draft', p.ephemeral FROM lineage
         CROSS JOIN edges e ON e.blocked = member AND e.type = 'parent-child'
         CROSS JOIN elements p ON p.id = e.blocker AND NOT p.done
 ), verdict AS MATERIALIZED (
-    SELECT id, max(ephemeral) AS ephemeral,
+    SELECT n, max(ephemeral) AS ephemeral,
         max(draft OR EXISTS (SELECT 1 FROM held WHERE held.id = member)) AS withheld,
         coalesce(max((
             SELECT max(CASE
@@ -43,13 +47,13 @@ WITH RECURSIVE lineage(id, member, draft, ephemeral) AS (
             FROM edges e LEFT JOIN elements b ON b.id = e.blocker
             WHERE e.blocked = member AND +e.type IN ('blocks', 'parent-child', 'awaits')
         )), '') AS until
-    FROM lineage GROUP BY id
+    FROM lineage GROUP BY n
 )
 UPDATE elements SET blocked_until = until, in_ephemeral = verdict.ephemeral,
     ready_at = iif(
         type = 'task' AND status IN ('open', 'in_progress') AND NOT withheld,
         max(until, scheduled), '~')
-FROM verdict WHERE elements.id = verdict.id
+FROM verdict WHERE elements.rowid = n
 """
 
 # Whatever may have borrowed its priority from a changed task.
@@ -63,26 +67,27 @@ WITH RECURSIVE above(id) AS (
         CROSS JOIN elements x ON x.id = above.id AND x.effective < x.priority
         CROSS JOIN edges e ON e.blocked = above.id AND e.type = 'blocks'
 )
-INSERT INTO region SELECT x.id FROM above CROSS JOIN elements x USING (id)
+INSERT INTO region SELECT x.rowid, id FROM above CROSS JOIN elements x USING (id)
 WHERE NOT x.done AND x.type = 'task'
 """
 _RESET_PRIORITY = """
-UPDATE elements SET effective = priority WHERE id IN region AND effective != priority
+UPDATE elements SET effective = priority
+WHERE rowid IN (SELECT n FROM region) AND effective != priority
 """
 _LEND_PRIORITY = """
-WITH RECURSIVE lent(id, priority) AS (
-    SELECT x.id, x.priority FROM region CROSS JOIN elements x USING (id)
+WITH RECURSIVE lent(n, id, priority) AS (
+    SELECT n, x.id, x.priority FROM region CROSS JOIN elements x ON x.rowid = n
         WHERE x.type = 'task' AND x.priority < 5
-    UNION SELECT region.id, w.effective FROM region
+    UNION SELECT n, region.id, w.effective FROM region
         CROSS JOIN edges e ON :partial AND e.blocker = region.id AND e.type = 'blocks'
         CROSS JOIN elements w ON w.id = e.blocked AND NOT w.done AND w.type = 'task'
-    UNION SELECT b.id, lent.priority FROM lent
+    UNION SELECT b.rowid, b.id, lent.priority FROM lent
         CROSS JOIN edges e ON e.blocked = lent.id AND e.type = 'blocks'
         CROSS JOIN elements b ON b.id = e.blocker AND NOT b.done AND b.type = 'task'
             AND b.effective > lent.priority
-), best AS MATERIALIZED (SELECT id, min(priority) AS priority FROM lent GROUP BY id)
+), best AS MATERIALIZED (SELECT n, min(priority) AS priority FROM lent GROUP BY n)
 UPDATE elements SET effective = best.priority
-FROM best WHERE elements.id = best.id AND effective > best.priority
+FROM best WHERE elements.rowid = n AND effective > best.priority
 """
 
 _UNCLAIMED = "NOT EXISTS (SELECT 1 FROM elements owner WHERE owner.ref = x.id)"
@@ -120,12 +125,10 @@ def derive(db: Database, reach: Reach) -> None:
         db.execute(_STANDALONE, (json_list(reach.documents),))
     if not (reach.changed or reach.blocked):
         return
-    db.execute("CREATE TEMP TABLE IF NOT EXISTS region (id TEXT PRIMARY KEY) WITHOUT ROWID")
+    db.execute(_REGION)
     db.execute("DELETE FROM region")
     if reach.everything:
-        db.execute(
-            f"INSERT INTO region SELECT id FROM elements x WHERE x.deleted = 0 AND {_UNFINISHED}"
-        )
+        db.execute(_ALL)
         _prioritise(db, partial=False)
     else:
         seeds = {

@@ -79,6 +79,7 @@ CREATE TABLE searchable (n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, do
 CREATE VIRTUAL TABLE search USING fts5 (
     title, text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
 );
+INSERT INTO search (search, rank) VALUES ('automerge', 16);  -- or a large index is merged thrice
 """
 
 VERSION = zlib.crc32(SCHEMA.encode()) >> 1

@@ -4,7 +4,6 @@ All of it runs on the writing connection's thread. The journal is the truth: the
 from it, and the sync files are refilled from it.
 """
 
-import gc
 import logging
 import os
 import sqlite3
@@ -15,7 +14,7 @@ import msgspec
 
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.core.lines import Line
-from stoneforge.storage.cache import USUAL_SIZE, Cache, Database
+from stoneforge.storage.cache import Cache, Database, bulk
 from stoneforge.storage.checkout import Home, operation_in, wait_until_still
 from stoneforge.storage.importing import Import
 from stoneforge.storage.journal import Journal, Origin
@@ -91,7 +90,7 @@ class Store:
         if recreated := known != name or cursor > size:
             self.cache.recreate(name, cursor := journal.start)
         if cursor < size:
-            with _bulk(self.db), self.transaction() as cache:
+            with bulk(self.db), self.transaction() as cache:
                 for entry in journal.replay(cursor):
                     cache.apply(entry)
                     if self.progress and size - cursor > 4_000_000:
@@ -164,7 +163,7 @@ class Store:
     def read_files(self, apply: bool, fingerprint: str | None = None) -> Import:
         """Compare the sync files with the journal, and with `apply` take in what is new."""
         fingerprint = fingerprint or self.files.fingerprint()
-        with _bulk(self.db), self.recording() as cache:
+        with bulk(self.db), self.recording() as cache:
             found = Import(cache, Origin.SYNC, self.policy().notary, self.progress)
             self.db.execute("DELETE FROM unexported")
             found.run(self.files.readable(), apply)
@@ -193,7 +192,7 @@ class Store:
         from stoneforge.storage.upstream import read_database
 
         policy = self.policy()
-        with _bulk(self.db), self.recording() as cache:
+        with bulk(self.db), self.recording() as cache:
             read_database(cache, policy.upstream_database, policy.notary)
         names = [*self._upstream_read(), str(policy.upstream_database)]
         self._upstream_marker.write_bytes(os.fsencode("\n".join(names)))
@@ -247,17 +246,3 @@ class Store:
 class _FilesMoved(StoneforgeError):
     def __init__(self) -> None:
         super().__init__("IMPORT_FAILED", "The sync files changed while being read. Try again.")
-
-
-@contextmanager
-def _bulk(db: Database) -> Iterator[None]:
-    """Room for indexes to stay in memory, and no collector passes over short-lived rows."""
-    collecting = gc.isenabled()
-    gc.disable()
-    db.execute("PRAGMA cache_size = -160000")
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-        db.execute(USUAL_SIZE)

@@ -3,7 +3,7 @@ import pytest
 from stoneforge.core.elements import Document, Message
 from stoneforge.core.errors import StoneforgeError
 from stoneforge.quarry.api import Quarry
-from tests.store.workspaces import add, append, clone, elements_file, pull, share, titles
+from tests.store.workspaces import add, append, clone, contents, elements_file, pull, share, titles
 
 
 async def found(api, query, *types, **options):
@@ -111,3 +111,40 @@ async def test_a_purged_secret_is_nowhere_and_does_not_come_back(api, other, rep
     assert holders(repo, b"hunter2") == ["elements.jsonl"]
     await api.purge(leak.id)
     assert holders(repo, b"hunter2") == []
+
+
+async def test_after_a_purge_every_process_has_what_a_rebuild_gives(api, repo):
+    async def tables(api):
+        names = ("lines", "unexported", "held", "waived", "bad_lines")
+        return await contents(api), [await api.query(f"SELECT * FROM {name}") for name in names]
+
+    leak = await add(api, "Key hunter2", "x" * 50_000 + " hunter2")
+    await add(api, "Sibling", "Some words", blocked_by=[leak.id], priority=1)
+    await api.update(leak, metadata={"hunter2": 1})
+    async with Quarry.open(repo) as elsewhere:
+        assert (await elsewhere.search("hunter2")).total == 1
+        await api.purge(leak.id)
+        assert holders(repo, b"hunter2") == []
+        assert [(await elsewhere.search(word)).total for word in ("hunter2", "words")] == [0, 1]
+        await add(elsewhere, "Later")
+    before = await tables(api)
+    await api.rebuild()
+    assert await tables(api) == before
+
+
+async def test_purging_after_another_clone_did_holds_back_none_of_our_tasks(api, other, repo):
+    leak = await add(api, "Key hunter2")
+    share(repo)
+    pull(other.workspace.root, repo)
+    async with other.write() as batch:
+        await batch.update(await other.get(leak.id), priority=1)
+        await add(other, "In the same write")
+    share(other.workspace.root)
+    await api.purge(leak.id)
+    share(repo)
+    pull(other.workspace.root, repo)
+
+    await other.purge(leak.id)
+    await other.rebuild()
+    assert titles(await other.ready()) == ["In the same write"]
+    assert holders(other.workspace.root, b"hunter2") == []
