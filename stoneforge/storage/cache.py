@@ -76,10 +76,13 @@ class Cache(aiosqlite.Connection):
         self._open("rwc")
         self.db.executescript(
             "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-            f"BEGIN; {SCHEMA}"
+            f"PRAGMA temp_store = FILE; BEGIN; {SCHEMA}"
         )
         self.db.execute("INSERT INTO state (journal, cursor) VALUES (?, ?)", (journal, cursor))
         self.db.commit()
+
+    def is_new_and_empty(self) -> bool:
+        return not (self._inodes or self.db.execute("SELECT 1 FROM lines LIMIT 1").fetchall())
 
     def scrub(self) -> None:
         """Move to a copy that has no trace of deleted rows. Only the lock's holder may."""
@@ -102,7 +105,7 @@ class Cache(aiosqlite.Connection):
     def publish(self) -> None:
         """Let others use a recreated cache. Until now it had no log, which halves the writing."""
         self.db.executescript(
-            "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;"
+            "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA journal_mode = WAL;"
             f"PRAGMA user_version = {VERSION}"
         )
         self._inodes = self._identify()
@@ -147,17 +150,26 @@ class Insert(msgspec.Struct, frozen=True):
 
 
 @contextmanager
+def page_cache(db: Database, megabytes: int) -> Iterator[None]:
+    (before,) = db.execute("PRAGMA cache_size").fetchone()
+    db.execute(f"PRAGMA cache_size = -{megabytes}000")
+    try:
+        yield
+    finally:
+        db.execute(f"PRAGMA cache_size = {before}")
+
+
+@contextmanager
 def bulk(db: Database) -> Iterator[None]:
     """Room for indexes to stay in memory, and no collector passes over short-lived rows."""
     collecting = gc.isenabled()
     gc.disable()
-    db.execute("PRAGMA cache_size = -32000")
     try:
-        yield
+        with page_cache(db, 32):
+            yield
     finally:
         if collecting:
             gc.enable()
-        db.execute(_USUAL_SIZE)
 
 
 def _delete(database: Path) -> None:

@@ -12,6 +12,7 @@ from stoneforge.core.lines import PURGED, Line, parse_line
 from stoneforge.core.rules import DONE
 from stoneforge.storage.cache import Database, Insert, json_list
 from stoneforge.storage.derived import Reach, derive
+from stoneforge.storage.first_load import FirstLoad
 from stoneforge.storage.journal import Entry, Journal, Origin
 
 Row = tuple[Any, ...]
@@ -49,24 +50,24 @@ WHERE id = ?
 class Projection:
     """Lives for one transaction on the cache, which `settle` must end."""
 
-    def __init__(self, db: Database, journal: Journal) -> None:
+    def __init__(self, db: Database, journal: Journal, load: FirstLoad | None = None) -> None:
         self.db = db
         self.journal = journal
         self._reach = Reach()
-        # In a cache that began empty, a subject that we have not met needs no looking up.
-        began_empty = not db.execute("SELECT 1 FROM lines LIMIT 1").fetchall()
-        self._met: set[int] | None = set() if began_empty else None
+        self._load = load
 
     def lines_of(self, subject: str) -> list[Line]:
+        self._end_load()
         return lines_of(self.db, self.journal, subject)
 
     def known(self, subjects: list[str]) -> dict[str, str | None]:
         """Those that have lines already, with their heads where new lines can simply follow."""
-        if (met := self._met) is not None:
-            subjects = [subject for subject in subjects if hash(subject) in met]
+        has_lines = "EXISTS (SELECT 1 FROM lines WHERE subject = value)"
+        if self._load:
+            subjects, has_lines = self._load.met_among(subjects), "1"
         rows = self.db.execute(
             "SELECT value, (SELECT heads FROM elements WHERE id = value AND type != ?) "
-            "FROM json_each(?) WHERE EXISTS (SELECT 1 FROM lines WHERE subject = value)",
+            f"FROM json_each(?) WHERE {has_lines}",
             (PURGED, json_list(subjects)),
         )
         return dict(rows)
@@ -77,14 +78,16 @@ class Projection:
             groups.setdefault(line.subject, []).append(line)
         known = self.known(list(groups))
         self._index(entry)
-        if self._met is not None:
-            self._met.update(map(hash, groups))
+        if self._load:
+            self._load.meet(groups)
         self.db.executemany("DELETE FROM conflicts WHERE subject = ?", [(s,) for s in known])
         projected: list[Projected] = []
         for subject, group in groups.items():
             last = group[-1]
             if (len(group) == 1 and subject not in known) or _extends(known, group):
                 projected.append((last.value, last.body, last.hash))
+            elif self._load:
+                self._load.unfolded.add(subject)
             else:
                 projected.append(self._refold(subject))
         self.put(projected, list(known))
@@ -128,8 +131,16 @@ class Projection:
         self.db.executemany("DELETE FROM edges WHERE (blocked, type, blocker) = (?, ?, ?)", removed)
 
     def settle(self) -> None:
+        self._end_load()
         derive(self.db, self._reach)
         self._reach = Reach()
+
+    def _end_load(self) -> None:
+        if load := self._load:
+            self._load = None
+            load.make_indexes()
+            for subjects in load.to_fold():
+                self.put([self._refold(subject) for subject in subjects], subjects)
 
     def _refold(self, subject: str) -> Projected:
         state = fold(self.lines_of(subject))

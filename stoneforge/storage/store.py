@@ -16,6 +16,7 @@ from stoneforge.core.errors import StoneforgeError
 from stoneforge.core.lines import Line
 from stoneforge.storage.cache import Cache, Database, bulk
 from stoneforge.storage.checkout import Home, operation_in, wait_until_still
+from stoneforge.storage.first_load import FirstLoad
 from stoneforge.storage.importing import Import
 from stoneforge.storage.journal import Journal, Origin
 from stoneforge.storage.layout import hide_private_files
@@ -110,9 +111,10 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[Projection]:
-        cache = Projection(self.db, self.journal)
         self.db.execute("BEGIN IMMEDIATE")
         try:
+            load = FirstLoad(self.db) if self.cache.is_new_and_empty() else None
+            cache = Projection(self.db, self.journal, load)
             yield cache
             cache.settle()
             self.db.commit()

@@ -24,6 +24,7 @@ from tests.bench import (
     server,
     shapes,
     team,
+    terminal,
     transcript,
     verbs,
 )
@@ -41,7 +42,7 @@ SHARING = {
     "editing": server.measure,
 }
 SIZED = {"crowd": dispatch.among_others}
-SIDE_BY_SIDE = {"verbs": verbs.opened, "team": team.opened}
+SIDE_BY_SIDE = {"terminal": terminal.opened, "verbs": verbs.opened, "team": team.opened}
 # These run once, on inputs in proportion to the largest size.
 ONCE = {
     "dispatch": dispatch.alone,

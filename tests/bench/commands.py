@@ -20,7 +20,7 @@ RECORDED_READY = {10_000: 412, 100_000: 1_450}
 RECORDED_ON_NODE = 220
 
 
-def _forget(root):
+def forget(root):
     shutil.rmtree(root / ".git/stoneforge", ignore_errors=True)
     for path in root.glob(".stoneforge/cache.db*"):
         path.unlink()
@@ -38,7 +38,7 @@ async def fresh_clone(bench):
     """Leaves both workspaces imported, and upstream's tuned, for the other groups."""
     peer, there, ours, theirs = bench.peer, bench.peer_root, [], []
     for _ in range(bench.few):
-        _forget(bench.root)
+        forget(bench.root)
         ours.append(bench.sf(*READY))
         if peer:
             peer.clone(bench.root, there)

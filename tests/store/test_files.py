@@ -1,6 +1,7 @@
 """The sync files as people, editors and other systems really leave them."""
 
 import json
+import random
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.store.workspaces import (
     elements_file,
     plain,
     plain_edge,
+    pull,
     share,
     titles,
 )
@@ -203,3 +205,35 @@ async def test_a_long_import_reports_progress(repo, monkeypatch):
     async with Quarry.open(repo, progress=lambda _, done, total: steps.append(done / total)) as api:
         assert (await api.ready()).total == 50
     assert len(steps) > 3 and steps == sorted(steps) and steps[-1] == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_a_fresh_clone_has_what_its_writers_have(
+    api, other, repo, tmp_path, monkeypatch, seed
+):
+    """Its cache is filled in another way than theirs, which took the lines one write at a time."""
+    rng, theirs = random.Random(seed), other.workspace.root
+    first, *tasks = [await add(api, f"Task {n}") for n in range(6)]
+    for task in tasks:
+        await api.dependencies.add(task.id, first.id)
+    share(repo)
+    pull(theirs, repo)
+    for _ in range(3):
+        await api.dependencies.remove(tasks.pop().id, first.id)
+        for writer in (api, other) * 4:
+            title = str(rng.random())
+            await writer.update(rng.choice(tasks).id, title=title, priority=rng.randint(1, 5))
+        share(repo), share(theirs)
+        pull(theirs, repo), pull(repo, theirs)
+    schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    expected = await contents(api), await api.query(schema)
+    assert expected[0][2], "no edits were concurrent"
+
+    monkeypatch.setattr(importing, "_CHUNK_BYTES", 1000)
+    root = clone(repo, tmp_path / "fresh")
+    for file in (elements_file(root), edges_file(root)) if seed else ():
+        lines = file.read_text().splitlines(keepends=True)
+        file.write_text("".join(rng.sample(lines, len(lines))))
+    async with Quarry.open(root) as fresh:
+        assert (await contents(fresh), await fresh.query(schema)) == expected
+        assert await fresh.query("SELECT 1 FROM lines INDEXED BY lines_by_subject")
