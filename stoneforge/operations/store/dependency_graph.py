@@ -1,6 +1,7 @@
 """Which tasks wait for which, and the chain that decides when all of it can be done."""
 
 from collections import Counter, defaultdict
+from itertools import chain, takewhile
 from typing import Annotated
 
 from msgspec import Meta
@@ -16,7 +17,8 @@ from stoneforge.operations.wording import count
 from stoneforge.quarry.lanes import LANE, Lane, shown
 from stoneforge.quarry.naming import lookup
 
-Link = tuple[str, str]
+Link = tuple[int, int]
+"""A blocker and the task that waits for it, numbered by age. Random ids are slower to look up."""
 
 
 class Show(Params, frozen=True):
@@ -33,7 +35,7 @@ class Node(Result, frozen=True):
 class Graph(Result, frozen=True):
     nodes: list[Node]
     """All, or else the start of the critical path and the tasks nearest to it."""
-    edges: list[Link]
+    edges: list[tuple[str, str]]
     """Each is a blocker, then the task that waits for it."""
     total: int
     critical_path: list[str]
@@ -58,60 +60,73 @@ async def graph(ctx: Context, params: Show) -> Graph:
     plan = (await lookup(api, Plan, params.plan)).id if params.plan else None
     scope = shown(plan) + ("" if plan else " AND status != 'closed'")
     values = (now(), plan)
-    lanes = dict(await api.query(f"SELECT id, {LANE} {scope} ORDER BY created_at, id", values))
-    rows = await api.query(
-        "SELECT blocker, blocked FROM edges "
-        f"WHERE type = 'blocks' AND blocked IN (SELECT id {scope})",
+    rows = await api.query(f"SELECT id, {LANE} {scope} ORDER BY created_at, id", values)
+    ids = [id for id, _ in rows]
+    blockers = await api.query(
+        "SELECT blocked, group_concat(blocker, ' ') FROM edges "
+        f"WHERE type = 'blocks' AND blocked IN (SELECT id {scope}) GROUP BY blocked",
         values,
     )
-    links = [(first, then) for first, then in rows if first in lanes and then in lanes]
-    path = _longest_chain([link for link in links if Lane.CLOSED not in map(lanes.get, link)])
-    linked = {id for link in links for id in link}
-    everything = [id for id in lanes if plan or id in linked]
+    links = _numbered(ids, dict(blockers))
+    closed = {n for n, (_, lane) in enumerate(rows) if lane == Lane.CLOSED} if plan else set()
+    path = _longest_chain([link for link in links if closed.isdisjoint(link)])
+    everything = list(range(len(ids))) if plan else sorted(set(chain.from_iterable(links)))
     drawn = everything
     if len(everything) > params.limit:
         drawn = _nearest(path[: params.limit // 4], links, everything, params.limit)
-    tasks = await api.get_many(drawn, Task)
-    cut = next((place for place, id in enumerate(path) if id not in tasks), len(path))
+    found = await api.get_many([ids[n] for n in drawn], Task)
+    nodes = {
+        n: Node(ids[n], task.title, Lane(rows[n][1])) for n in drawn if (task := found.get(ids[n]))
+    }
     return Graph(
-        nodes=[Node(id, tasks[id].title, Lane(lanes[id])) for id in drawn if id in tasks],
-        edges=[(first, then) for first, then in links if first in tasks and then in tasks],
+        nodes=list(nodes.values()),
+        edges=[(ids[a], ids[b]) for a, b in links if a in nodes and b in nodes],
         total=len(everything),
-        critical_path=path[:cut],
+        critical_path=[ids[n] for n in takewhile(nodes.__contains__, path)],
         critical_length=len(path),
     )
 
 
-def _longest_chain(links: list[Link]) -> list[str]:
+def _numbered(ids: list[str], blockers: dict[str, str]) -> list[Link]:
+    number = {id: n for n, id in enumerate(ids)}
+    return [
+        (number[first], then)
+        for then, id in enumerate(ids)
+        for first in blockers.get(id, "").split()
+        if first in number
+    ]
+
+
+def _longest_chain(links: list[Link]) -> list[int]:
     """Two clones can together make a cycle. It never clears, so no chain leads through it."""
-    after: dict[str, list[str]] = defaultdict(list)
+    after: dict[int, list[int]] = defaultdict(list)
     for first, then in links:
         after[first].append(then)
     unmet = Counter(then for _, then in links)
-    order = [id for id in after if not unmet[id]]
-    previous: dict[str, str] = {}
+    order = [n for n in after if not unmet[n]]
+    previous: dict[int, int] = {}
     # Taken breadth first, a task is freed by its deepest blocker, and the deepest task comes last.
-    for id in order:
-        for then in after.get(id, ()):
+    for n in order:
+        for then in after.get(n, ()):
             unmet[then] -= 1
             if not unmet[then]:
-                previous[then] = id
+                previous[then] = n
                 order.append(then)
-    chain = order[-1:] if previous else []
-    while chain and chain[-1] in previous:
-        chain.append(previous[chain[-1]])
-    return chain[::-1]
+    path = order[-1:] if previous else []
+    while path and path[-1] in previous:
+        path.append(previous[path[-1]])
+    return path[::-1]
 
 
-def _nearest(start: list[str], links: list[Link], others: list[str], limit: int) -> list[str]:
-    neighbours: dict[str, list[str]] = defaultdict(list)
+def _nearest(start: list[int], links: list[Link], others: list[int], limit: int) -> list[int]:
+    neighbours: dict[int, list[int]] = defaultdict(list)
     for first, then in links:
         neighbours[first].append(then)
         neighbours[then].append(first)
     found, seen = list(start), set(start)
-    for id in found:
+    for n in found:
         if len(found) >= limit:
             break
-        found += [other for other in neighbours[id] if other not in seen]
-        seen.update(neighbours[id])
-    return [*found, *(id for id in others if id not in seen)][:limit]
+        found += [other for other in neighbours[n] if other not in seen]
+        seen.update(neighbours[n])
+    return [*found, *(n for n in others if n not in seen)][:limit]
