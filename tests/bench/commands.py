@@ -43,13 +43,12 @@ async def fresh_clone(bench):
         if peer:
             peer.clone(bench.root, there)
             theirs.append(peer.sf(there, "import", "--quiet"))
-    searched, ready = bench.sf("search", "deadlock"), _ids(ours[0])
+    ready = _ids(ours[0])
     time = Figure("fresh clone to ready", _middle(ours, "wall"), cpu=_middle(ours, "cpu"))
     memory = Figure("fresh clone, peak memory", _middle(ours, "peak_mb"), "MB", 500)
     figures = [
         time.beside(_middle(theirs, "wall"), 2, RECORDED_IMPORT.get(bench.tasks)),
         memory.beside(_middle(theirs, "peak_mb")),
-        Figure("fresh clone, the first search", searched.wall, cpu=searched.cpu),
     ]
     left_out = Figure("ready tasks that the list leaves out", 0, "tasks", 0)
     total = json.loads(bench.sf("stats", "--json").result)["data"]["readyTasks"]
@@ -104,6 +103,7 @@ async def everyday(bench):
             on_node.beside(upstream(name, "node"), 1, RECORDED_ON_NODE),
             _beyond_the_libraries(bench, name, args),
         ]
-    others = [("task", "ready"), ("task", "list"), ("--help",)]
-    trials = {" ".join(("sf", *args)): lambda args=args: bench.sf(*args) for args in others}
-    return [*figures, *(await in_turn(trials, bench.few)).values()]
+    return [
+        *figures,
+        *(await in_turn({"sf --help": lambda: bench.sf("--help")}, bench.few)).values(),
+    ]

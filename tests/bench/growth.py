@@ -13,6 +13,8 @@ class Stage(NamedTuple):
     trials: dict[str, Callable]
     flat: bool = False
     slow: bool = False
+    in_proportion: bool = False
+    """The largest size has a target: the time of the size before it, times as much more data."""
 
 
 async def side_by_side(opened, benches):
@@ -27,6 +29,11 @@ async def side_by_side(opened, benches):
                 for tasks, stage in zip(sized, stages, strict=True)
             }
             found = await in_turn(trials, benches[0].few if stages[0].slow else benches[0].rounds)
+            if stages[0].in_proportion and len(sized) > 1:
+                *_, before, last = sized
+                for name in stages[0].trials:
+                    most = found[name, before].value * last / before
+                    found[name, last] = found[name, last]._replace(target=most)
             results += [
                 (tasks, figure._replace(name=name, flat=stages[0].flat, side_by_side=True))
                 for (name, tasks), figure in found.items()

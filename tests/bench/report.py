@@ -8,7 +8,7 @@ import itertools
 HEADING = f"{'':62}{'':>12}{'CPU ms':>9}{'upstream':>12}{'ratio':>8}{'target':>12}"
 NOISE_MS = 5
 NOTICEABLE_MS = 75
-_LISTED = ("LSP", "MCP", "Python", "importing", "fresh")
+_LISTED = ("LSP", "MCP", "Python", "importing")
 
 
 def _number(value):
@@ -121,22 +121,24 @@ def markdown(results):
         ],
     )
     rest = {name: row for name, row in rows.items() if name not in compared}
+    growing = {name: row for name, row in rest.items() if [*row.values()][-1].side_by_side}
     yield from _table(
         "By the number of tasks",
         ["Work", *(f"{n:,}" for n in sizes), "Target"],
         [
             [name, *(_ours(row[n]) if n in row else "" for n in sizes), _row_target(row)]
             for name, row in rest.items()
-            if None not in row and (_target(*row.values()) or name.startswith(_LISTED))
+            if None not in row and name not in growing
+            if _target(*row.values()) or name.startswith(_LISTED)
         ],
     )
     yield from _table(
-        f"Other work that takes over {NOTICEABLE_MS} ms",
+        f"Growth of work that takes over {NOTICEABLE_MS} ms",
         ["Work", *(f"{n:,}" for n in sizes), "Last step"],
         [
             [name, *map(_ours, row.values()), _growth(row)]
-            for name, row in rest.items()
-            if len(row) > 1 and (last := row[sizes[-1]]).side_by_side and last.value > NOTICEABLE_MS
+            for name, row in growing.items()
+            if len(row) > 1 and row[sizes[-1]].value > NOTICEABLE_MS
         ],
     )
     inputs = {}

@@ -38,4 +38,4 @@ async def opened(tasks):
             "sf export, a snapshot": lambda: sf("export", "--output", root.with_name("snapshot")),
             "sf purge": purge,
         }
-        yield [Stage(trials)]
+        yield [Stage(trials, in_proportion=True)]

@@ -7,7 +7,7 @@ from stoneforge.operations.context import Context
 from stoneforge.operations.table import invoke
 from stoneforge.quarry.api import Quarry
 from tests.bench.growth import Stage
-from tests.bench.timing import operation, operations
+from tests.bench.timing import here, operation, operations
 from tests.bench.workspaces import generated
 
 
@@ -65,6 +65,15 @@ async def opened(tasks):
             secret = await invoke(ctx, "task.create", {"title": "A secret"})
             return await operation(ctx, "purge", id=secret.id)()
 
+        async def copy():
+            """Linear by construction, so it shows what more data alone costs on this machine."""
+
+            async def rows():
+                found = await api.query("SELECT CAST(body AS BLOB) FROM elements")
+                return b"".join([body for (body,) in found])
+
+            return await here(rows)
+
         await api.search("deadlock")
         snapshot = str(root.with_name("snapshot"))
         slow = {
@@ -75,6 +84,6 @@ async def opened(tasks):
         }
         yield [
             Stage(operations(api, flat), flat=True),
-            Stage(operations(api, calls)),
+            Stage(operations(api, calls) | {"yardstick: copying every row out": copy}),
             Stage(slow, slow=True),
         ]
