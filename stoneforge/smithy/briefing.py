@@ -1,5 +1,7 @@
 """The words with which an agent is given a task."""
 
+import re
+
 from stoneforge.core.elements import Task
 from stoneforge.smithy.api import Smithy
 from stoneforge.smithy.assignments import Assignment, assignments, orchestration
@@ -14,6 +16,7 @@ class Delivery(Value, frozen=True, kw_only=True):
 
     id: str
     title: str
+    """Empty unless this clone wrote it."""
     commit: str | None
     summary: str
 
@@ -21,6 +24,7 @@ class Delivery(Value, frozen=True, kw_only=True):
 class TaskContext(Value, frozen=True, kw_only=True):
     task: Task
     assignment: Assignment
+    tags: tuple[str, ...]
     branch: str | None
     target: str | None
     deliveries: tuple[Delivery, ...]
@@ -37,7 +41,8 @@ async def task_context(smithy: Smithy, task: Task) -> TaskContext:
     texts = await assignments(quarry, filter(None, (task, fix)))
     blockers = await quarry.dependencies.blockers(task.id)
     done = [each for each in blockers if isinstance(each, Task)][-MAX_DELIVERIES:]
-    # Summaries come from our own jobs. One that arrived through git was never accepted.
+    # Acceptance covers only the assignment, so all other words must be this clone's own.
+    ours = {each.id for each in (task, *done) if await quarry.written_here(each.id)}
     jobs = await smithy.records.many(Job, (each.id for each in done)) if done else {}
     summaries = {
         id: each.report.summary
@@ -48,13 +53,14 @@ async def task_context(smithy: Smithy, task: Task) -> TaskContext:
     return TaskContext(
         task=task,
         assignment=texts[task.id],
+        tags=task.tags if task.id in ours else (),
         branch=job.branch if job else stored.branch,
         target=job.target if job else stored.target_branch,
         deliveries=tuple(
             Delivery(
                 id=each.id,
-                title=each.title,
-                commit=orchestration(each).merge_commit_hash,
+                title=each.title if each.id in ours else "",
+                commit=_commit_of(each),
                 summary=summaries.get(each.id, ""),
             )
             for each in done
@@ -63,6 +69,11 @@ async def task_context(smithy: Smithy, task: Task) -> TaskContext:
         last_failure=job.last_failure if job else None,
         fix=texts[fix.id] if fix else None,
     )
+
+
+def _commit_of(task: Task) -> str | None:
+    stated = orchestration(task).merge_commit_hash or ""
+    return stated if re.fullmatch("[0-9a-f]+", stated) else None
 
 
 async def _fix_of(smithy: Smithy, job: Job | None) -> Task | None:
@@ -78,10 +89,10 @@ def task_prompt(context: TaskContext, agent: Agent, extra: str | None = None) ->
     facts = {
         "Title": text.title,
         "Task ID": task.id,
-        f"{agent.agent_role.title()} ID": f"{agent.id} ({agent.name})",
+        f"{agent.agent_role.title()} ID": agent.id,
         "Priority": f"{task.priority} of 5, where 1 is the most urgent",
         "Complexity": f"{task.complexity} of 5",
-        "Tags": ", ".join(task.tags),
+        "Tags": ", ".join(context.tags),
         "Your branch": context.branch,
         "It will land on": context.target,
         "It must pass": context.test_command and f"`{context.test_command}`",
@@ -104,4 +115,6 @@ def task_prompt(context: TaskContext, agent: Agent, extra: str | None = None) ->
 def _delivered(delivery: Delivery) -> str:
     commit = f", commit {delivery.commit[:10]}" if delivery.commit else ""
     summary = f": {delivery.summary}" if delivery.summary else ""
-    return f"- {delivery.title} ({delivery.id}{commit}){summary}"
+    return (
+        f"- {delivery.title or 'A task changed in another clone'} ({delivery.id}{commit}){summary}"
+    )

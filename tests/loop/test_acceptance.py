@@ -9,6 +9,7 @@ from stoneforge.operations.roles import Caller, Role
 from stoneforge.operations.table import invoke
 from stoneforge.smithy import registry
 from stoneforge.smithy.overview import overview
+from stoneforge.smithy.roles import Profile
 from tests.support.repos import git, make_repo, write_files
 from tests.support.team import open_team, script
 
@@ -159,6 +160,27 @@ async def test_auto_dispatch_takes_what_the_human_writes_and_nothing_that_agents
 
         await team.call("task.activate", id=found.id)
         await team.landed(found.id)
+
+
+async def test_no_word_that_arrives_after_the_accept_reaches_the_prompt(pair):
+    ours, theirs = pair
+    id = await ours.add("Ours", tags=("plain",))
+    share(ours)
+    pull(theirs, "origin")
+    landed = {"orchestrator": {"mergeCommitHash": "Smuggled"}}
+    blocker = await theirs.add("Smuggled in a title", accept=False, status="closed")
+    await theirs.quarry.update(blocker, metadata=landed)
+    await theirs.quarry.dependencies.add(id, blocker)
+    await theirs.quarry.update(id, tags=["Smuggled-in-a-tag"])
+    await registry.register(theirs.quarry, "Smuggled-in-a-name", Profile(agent_role="worker"))
+    share(theirs)
+    pull(ours, "peer")
+
+    await ours.call("dispatch", id=id, agent="Smuggled-in-a-name")
+    await ours.call("task.accept", id=id)
+    prompt = (await ours.call("task.prompt", id=id)).prompt
+
+    assert blocker in prompt and "Smuggled" not in prompt
 
 
 async def test_a_task_that_arrives_through_git_waits_for_an_accept(pair):

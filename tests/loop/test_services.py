@@ -35,6 +35,19 @@ async def test_the_prompt_has_the_criteria_the_handoff_and_what_blockers_deliver
     assert team.git("show", "main:rest.txt") == "half"
 
 
+async def test_a_change_that_awaits_merging_is_listed_and_sent_back_from_the_terminal(team):
+    await team.configure(merge={"require_approval": True})
+    id = await team.add("Slow", 'echo "$LAUNCH" > launch.txt')
+    await team.run()
+    assert (await team.sf("merge", "list", "-q")).stdout.split() == [id]
+
+    assert "Created el-" in (await team.sf("merge", "fix", id, "Too slow.")).stdout
+    await team.run()
+
+    assert "Too slow." in team.prompt(id)
+    assert team.git("show", f"{(await team.job(id)).branch}:launch.txt") == "2"
+
+
 async def test_an_agent_cannot_approve_trust_or_speak_for_another_task(team):
     other = await team.add("Someone else's", accept=False)
     id = await team.add(

@@ -159,6 +159,14 @@ def test_sync_export_import_and_purge(sf, repo, tmp_path):
     assert sf.ids("task list") == []
 
 
+def test_a_teammates_key_is_checked_and_registered(sf):
+    key = sf.json("identity keygen")["publicKey"]
+    id = sf.id("entity register teammate")
+    assert "base64" in sf.fails(1, "identity set-key teammate not-a-key")
+    assert sf("identity set-key teammate", key) == "Set the key of teammate.\n"
+    assert sf.json(f"show {id}")["publicKey"] == key
+
+
 def test_keys_sign_and_verify(sf):
     key = sf.json("identity keygen")
     assert sf.json("whoami")["publicKey"] == key["publicKey"]
@@ -214,7 +222,7 @@ def test_the_prompt_needs_no_agent_to_be_named(sf):
     assert "Mind the quotes." in sf(f"task prompt {id}")
     sf("agent register builder --role worker")
     sf(f"task assign {id} builder")
-    assert "(builder)" in sf(f"task prompt {id}")
+    assert f"Worker ID: {sf.json(f'show {id}')['assignee']}" in sf(f"task prompt {id}")
 
 
 def test_show_words_what_the_loop_keeps_in_metadata(sf):
