@@ -1,6 +1,8 @@
 """Blocked state, readiness, effective priority and standalone documents, recomputed only where a
 change can reach."""
 
+from collections import defaultdict
+
 from stoneforge.storage.cache import Database, json_list
 
 _EVERYTHING = 20_000
@@ -108,8 +110,16 @@ class Reach:
         self.changed: set[str] = set()
         self.blocked: set[str] = set()
         self.blockers: set[str] = set()
-        self.batches: set[str] = set()
         self.documents: set[str] = set()
+        self.waived: set[str] = set()
+        self.partial: dict[str, set[int]] = defaultdict(set)
+        """The batches that have not come whole among these changes, with the places that have."""
+
+    def arrived(self, batch: str, place: int, size: int) -> None:
+        places = self.partial[batch]
+        places.add(place)
+        if len(places) == size:
+            del self.partial[batch]
 
     @property
     def everything(self) -> bool:
@@ -117,7 +127,7 @@ class Reach:
 
 
 def derive(db: Database, reach: Reach) -> None:
-    for batch in reach.batches:
+    for batch in {*reach.waived, *reach.partial}:
         _hold_if_incomplete(db, batch, reach)
     if reach.everything:
         reach.documents = {id for (id,) in db.execute(_ANY_STANDALONE)}

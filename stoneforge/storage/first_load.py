@@ -4,8 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from stoneforge.storage.cache import Database, json_list, page_cache
 
-# Their keys come in no order. Sorting them once is far cheaper than placing each as it comes.
-_POSTPONED = ("lines_by_subject", "edges_by_blocker")
+# Their keys come in no order, or change with each revision, so sorting them once is far cheaper.
+_POSTPONED = (
+    "lines_by_subject",
+    "lines_by_batch",
+    "edges_by_blocker",
+    "by_age",
+    "by_status",
+    "by_ref",
+)
 _AT_ONCE = 2000
 
 

@@ -1,6 +1,5 @@
 """Journal records into cache rows. Writes, imports and rebuilds all come this one way."""
 
-from collections import Counter
 from typing import Any
 
 import msgspec
@@ -43,7 +42,7 @@ _ELEMENTS = Insert(
 )
 _FORGET_DERIVED = """
 UPDATE elements SET effective = priority, blocked_until = '', ready_at = '~', in_ephemeral = 0
-WHERE id = ?
+WHERE id = ? AND (effective, blocked_until, ready_at, in_ephemeral) IS NOT (priority, '', '~', 0)
 """
 
 
@@ -151,7 +150,6 @@ class Projection:
 
     def _index(self, entry: Entry) -> None:
         plain, revised = [], []
-        arrived: Counter[tuple[str, int]] = Counter()
         local = entry.origin is Origin.LOCAL
         for offset, line in zip(entry.offsets, entry.lines, strict=True):
             row = (offset, len(line.raw), line.subject, line.value.type, line.digest)
@@ -173,11 +171,10 @@ class Projection:
                 )
             )
             if rev.batch:
-                arrived[rev.batch[0], rev.batch[2]] += 1
+                self._reach.arrived(*rev.batch)
             for waived in rev.waives:
                 self.db.execute("INSERT OR IGNORE INTO waived VALUES (?)", (waived,))
-                self._reach.batches.add(waived)
-        self._reach.batches.update(id for (id, size), count in arrived.items() if count != size)
+                self._reach.waived.add(waived)
         _PLAIN_LINES(self.db, plain)
         _REVISIONS(self.db, revised)
         if entry.origin is not Origin.SYNC:
