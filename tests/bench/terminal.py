@@ -10,7 +10,7 @@ from tests.bench.workspaces import generated
 from tests.support.team import SF
 
 WHOLE = (
-    *("list --json", "task list --json", "task ready --json", "task blocked --json"),
+    *("list --json", "task list --json", "task blocked --json"),
     *("task list", "task ready", "task blocked", "plan list", "dependency graph"),
     *("search criteria", "stats", "doctor", "import"),
 )
