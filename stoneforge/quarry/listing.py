@@ -100,7 +100,9 @@ def elements(db: Database, kind: type[E], filters: Filters) -> Page[E]:
 def ready(db: Database, filters: Filters) -> Page[ReadyTask]:
     where, values = _conditions(filters)
     where += [_READY] if filters.get("include_ephemeral") else [_READY, "NOT in_ephemeral"]
-    query = _Query(_source(filters, "ready"), " AND ".join(where), values)
+    limit = filters.get("limit")
+    index = "ready_whole" if limit is None or limit > 1000 else "ready"
+    query = _Query(_source(filters, index), " AND ".join(where), values)
     order = _ORDERS.get(filters.get("order") or "", "effective, priority, created_at DESC, id")
     return _page(db, ReadyTask, _READY_BODY, query, order, filters)
 

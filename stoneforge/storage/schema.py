@@ -54,6 +54,8 @@ CREATE INDEX by_schedule ON elements (scheduled) WHERE scheduled > '' AND NOT do
 CREATE INDEX ready ON elements
     (effective, priority, created_at DESC, id, ready_at, in_ephemeral, status, assignee)
     WHERE ready_at < '~';
+CREATE INDEX ready_whole ON elements  -- a long list is read in one run, not from all over the table
+    (effective, priority, created_at DESC, id, ready_at, in_ephemeral, body) WHERE ready_at < '~';
 CREATE INDEX blocked ON elements (created_at, id, blocked_until)
     WHERE blocked_until > '' AND type = 'task';
 CREATE INDEX by_channel ON elements (json_extract(body, '$.channelId'), created_at)
