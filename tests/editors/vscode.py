@@ -177,7 +177,7 @@ def vscode(installed_extension, model, home, tmp_path):
     (home / ".profile").write_text(f"export PATH={shlex.quote(path)}\n")
 
     @contextlib.asynccontextmanager
-    async def opened(folder, *, settings=None, trusted=True, size=(1400, 900)):
+    async def opened(folder, *, settings=None, trusted=True, size=(1400, 900), bursts=False):
         data = tmp_path / "vscode"
         (data / "User").mkdir(parents=True, exist_ok=True)
         (data / "User/settings.json").write_text(json.dumps(SETTINGS | (settings or {})))
@@ -189,6 +189,8 @@ def vscode(installed_extension, model, home, tmp_path):
             viewport = {"width": size[0], "height": size[1]}
             page = await browser.new_page(viewport=viewport, reduced_motion="reduce")
             page.set_default_timeout(TIMEOUT_MS)
+            if bursts:
+                await page.route_web_socket(re.compile("."), _in_bursts)
             try:
                 await page.goto(f"{address}/?folder={folder}")
                 # With no graphics card, one spinning icon keeps a core busy.
@@ -204,6 +206,22 @@ def vscode(installed_extension, model, home, tmp_path):
                 await browser.close()
 
     return opened
+
+
+def _in_bursts(page):
+    """Hand the window its messages several at a time, as a busy machine or a slow link does."""
+    held = []
+
+    def release():
+        page.send(b"".join(held))
+        held.clear()
+
+    def hold(message):
+        if not held:
+            asyncio.get_running_loop().call_later(0.1, release)
+        held.append(message)
+
+    page.connect_to_server().on_message(hold)
 
 
 @contextlib.asynccontextmanager

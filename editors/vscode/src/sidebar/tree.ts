@@ -17,6 +17,7 @@ import { setContext, type Team } from "../team";
 import { number, oneLine } from "../wording";
 
 const PAGE = 50;
+const REMIND_MS = 500;
 
 export interface Row extends Subject {
   /** Lasts across refreshes, so that a row stays open and selected. */
@@ -44,6 +45,7 @@ export abstract class Tree implements TreeDataProvider<Row> {
   private lists: Lists = new Map();
   private readonly unfolded = new Map<string, boolean>();
   private readonly limits = new Map<string, number>();
+  private reminder: NodeJS.Timeout | undefined;
   private readonly changed = new EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
   readonly refresh = coalesce(() => this.reload());
@@ -64,7 +66,10 @@ export abstract class Tree implements TreeDataProvider<Row> {
 
   async getChildren(parent?: Row): Promise<Row[]> {
     // Only `reload` reads the top: VS Code loses the open rows if they change while it waits.
-    if (!parent) return this.lists.get("") ?? [];
+    if (!parent) {
+      clearTimeout(this.reminder);
+      return this.lists.get("") ?? [];
+    }
     const { key } = parent;
     const latest = [...this.lists.values()].flat().find((row) => row.key === key);
     const rows = this.lists.get(key) ?? (await this.load(latest ?? parent));
@@ -86,7 +91,14 @@ export abstract class Tree implements TreeDataProvider<Row> {
     setContext(`${this.name}Empty`, lists.get("")?.length === 0);
     const same = JSON.stringify([...lists]) === JSON.stringify([...this.lists]);
     this.lists = lists;
-    if (!same) this.changed.fire();
+    if (!same) this.announce();
+  }
+
+  /** Repeats until VS Code asks for the rows, as it drops a change that crosses its first reading. */
+  private announce(): void {
+    clearTimeout(this.reminder);
+    if (this.view.visible) this.reminder = setTimeout(() => this.announce(), REMIND_MS);
+    this.changed.fire();
   }
 
   private async load(parent?: Row): Promise<Row[]> {
@@ -118,6 +130,7 @@ export abstract class Tree implements TreeDataProvider<Row> {
   }
 
   dispose(): void {
+    clearTimeout(this.reminder);
     this.view.dispose();
   }
 

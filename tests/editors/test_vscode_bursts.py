@@ -1,0 +1,25 @@
+"""The sidebar when VS Code's own messages reach its window in bursts."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.agents.harness import model  # noqa: F401
+from tests.editors.vscode import installed_extension, vscode  # noqa: F401
+from tests.support.team import open_team
+
+
+@pytest.mark.timeout(600)
+async def test_a_view_has_its_rows_the_first_time_it_shows(vscode, repo, tmp_path):  # noqa: F811
+    async with open_team(repo, tmp_path / "scratch") as team:
+        await team.configure(merge={"require_approval": True})
+        await team.add("Paint the door", "echo red > door")
+        async with team.running():
+            await team.needs("review")
+
+        async with vscode(repo, bursts=True) as code:
+            await expect(code.status_bar).to_contain_text("1 needs you")
+            await code.open_sidebar()
+            await expect(code.row("Tasks", "Paint the door")).to_be_visible()
+            await expect(code.row("Merge Queue", "Paint the door")).to_be_visible()
+            await code.row("Needs You", "Review: Paint the door").click()
+            await expect(code.row("Review", "Tests passed")).to_be_visible()
