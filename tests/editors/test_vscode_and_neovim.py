@@ -47,7 +47,7 @@ async def test_an_action_in_one_shows_in_the_other(vscode, repo, tmp_path):  # n
 
             await card.drag_to(board.get_by_label("Working"))
             nvim.see("Working (1)")
-            await code.act("Tasks", "Paint", "Show Session")
+            await code.act("Tasks", "Paint", "Show Session", opens="Paint")
             session = await code.panel("Paint")
             await expect(session.locator("main")).to_contain_text("Mixing the paint")
             team.open("mixed")

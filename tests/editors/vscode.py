@@ -117,14 +117,15 @@ class Code:
     def row(self, view, text):
         return self.view(view).get_by_role("treeitem").filter(has_text=text).first
 
-    async def act(self, view, text, action):
-        """Press one of the buttons that a row shows under the pointer."""
+    async def act(self, view, text, action, opens):
+        """Press one of the buttons that a row shows under the pointer, until its tab opens."""
         row = self.row(view, text)
 
         async def pressed():
             await row.hover()
             with contextlib.suppress(PlaywrightTimeout):  # The row may have moved meanwhile.
                 await row.get_by_role("button", name=action).click(timeout=3000)
+                await self.tab(opens).wait_for(timeout=3000)
                 return True
 
         await until(pressed)

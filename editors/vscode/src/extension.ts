@@ -46,7 +46,7 @@ export function activate(context: ExtensionContext): void {
     new QueueTree(team),
     new InboxTree(team),
     ...statusBar(team),
-    ...registerCommands(parts),
+    ...registerCommands(parts, context.extension.packageJSON.contributes.menus),
     ...restorePanels(parts),
     ...followEditor(team),
     workspace.registerTextDocumentContentProvider(SCHEME, sides),
@@ -73,13 +73,21 @@ export async function deactivate(): Promise<void> {
   await running?.stop();
 }
 
-function registerCommands(parts: Parts): Disposable[] {
+function registerCommands(
+  parts: Parts,
+  menus: Record<string, { command: string }[]>,
+): Disposable[] {
   const { team } = parts;
+  const onRows = new Set(menus["view/item/context"]?.map(({ command }) => command));
   const register = (table: Commands, needsServer: boolean) =>
     Object.entries(table).map(([name, command]) =>
       commands.registerCommand(
         commandId(name),
         guarded(async (...args: never[]) => {
+          // VS Code gives nothing for a row that has gone, and the open file must not stand in for it.
+          if (onRows.has(commandId(name)) && args.length && !args[0]) {
+            throw new Error("The list changed just then, so nothing was done. Try again.");
+          }
           if (needsServer && (await team.server.settled()) !== "running") {
             // The sidebar says what is wrong, and what to do.
             return commands.executeCommand("workbench.view.extension.stoneforge");
