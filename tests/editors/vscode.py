@@ -93,7 +93,7 @@ class Code:
             with contextlib.suppress(PlaywrightTimeout):
                 await self.picker.locator("input").fill(f">{category}{title}", timeout=3000)
                 await found.wait_for(timeout=3000)
-                await self.page.keyboard.press("Enter")
+                await found.click(timeout=10_000)
                 return True
 
         await until(listed)
@@ -190,6 +190,8 @@ def vscode(installed_extension, model, home, tmp_path):
             viewport = {"width": size[0], "height": size[1]}
             page = await browser.new_page(viewport=viewport, reduced_motion="reduce")
             page.set_default_timeout(TIMEOUT_MS)
+            console = []
+            page.on("console", lambda said: said.type == "error" and console.append(said.text))
             if bursts:
                 await page.route_web_socket(re.compile("."), _in_bursts)
             try:
@@ -200,6 +202,7 @@ def vscode(installed_extension, model, home, tmp_path):
             except BaseException:
                 await page.screenshot(path=tmp_path / "failure.png")
                 print(f"The screen is in {tmp_path / 'failure.png'}")
+                print(*(text[:300] for text in console[-20:]), sep="\n")
                 for log in data.glob("logs/**/Stoneforge.log"):
                     print(log.read_text()[-4000:])
                 raise

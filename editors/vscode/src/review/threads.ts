@@ -49,8 +49,10 @@ export class Threads {
       const signature = JSON.stringify([said, takesComments]);
       const earlier = this.shown.get(key);
       if (earlier?.signature === signature) continue;
-      const thread = earlier?.thread ?? this.controller.createCommentThread(uri, range, []);
-      thread.comments = said.map(shown);
+      // A new thread starts with its comments, as VS Code misses a change made while it draws one.
+      const listed = said.map(shown);
+      const thread = earlier?.thread ?? this.controller.createCommentThread(uri, range, listed);
+      thread.comments = listed;
       thread.canReply = takesComments;
       thread.label = said.some(({ sent }) => !sent) ? "Sent when you request changes" : "Sent";
       thread.collapsibleState = CommentThreadCollapsibleState.Expanded;
