@@ -133,22 +133,24 @@ class OpenView:
             elif _plain(view.text) == _plain(self.buffer.text):
                 self._show(view)
                 if self._offered and self.on_disk:  # The file was ahead, and must come back.
-                    self._write(project, view)
+                    self._write(project, view, revert=revert)
                     self._offered.clear()
             elif not revert and files.same_meaning(self.name, view.text, self.buffer.text):
                 self._show(View(self.shown.text, view.rows))
             else:
                 self._offered = [*self._offered[-20:], view]
                 if self.on_disk:
-                    self._write(project, view)
+                    self._write(project, view, revert=revert)
                 if self.edited or not self.on_disk:
                     await self._edit(typed_lines(view.text))
 
     def _lines(self) -> list[str]:
         return typed_lines(self.shown.text)
 
-    def _write(self, project: Project, view: View) -> None:
-        if files.write(project.workspace, self.name, view.text, force=True):
+    def _write(self, project: Project, view: View, *, revert: bool) -> None:
+        """A file that differs from the buffer may hold a save that we have yet to hear of."""
+        force = revert or _plain(files.read(self.buffer.path) or "") == _plain(self.buffer.text)
+        if files.write(project.workspace, self.name, view.text, force=force):
             send_changed(self.editor, project, views=[self.buffer.uri])
 
     async def _edit(self, lines: list[str]) -> None:

@@ -71,6 +71,23 @@ async def test_saving_a_task_keeps_what_an_agent_changed_meanwhile(editor, team)
     await file.shows("title: Parse all dates")
 
 
+@pytest.mark.parametrize("profile", ["vscode"])
+async def test_a_save_that_the_server_has_yet_to_hear_of_is_not_overwritten(editor, team):
+    id = await team.add("Parse dates", accept=False)
+    file = await editor.view(id)
+    saved = file.text.replace("Parse dates", "Parse times")
+    file.path.write_text(saved, encoding="utf-8")
+    await team.call("update", id=id, priority=1)
+    await editor.call("view.open", name=id)
+    assert file.path.read_text(encoding="utf-8") == saved
+
+    file.replace("Parse dates", "Parse times")
+    file.save()
+    await file.shows("priority: 1")
+    task = await team.task(id)
+    assert (task.title, task.priority) == ("Parse times", 1)
+
+
 async def test_a_task_file_is_checked_and_completed_as_it_is_typed(editor, team):
     first = await team.add("Parse dates", accept=False)
     second = await team.add("Show dates", after=[first], accept=False)
