@@ -45,6 +45,15 @@ SETTINGS = {
     "window.autoDetectColorScheme": True,
     "stoneforge.handOver": "never",
 }
+# Hands the window its messages several at a time, as a busy machine or a slow link does.
+IN_BURSTS = """
+WebSocket.prototype.addEventListener = function (type, hear) {
+  const held = [];
+  const release = () => hear({ data: new Blob(held.splice(0)) });
+  const hold = ({ data }) => held.push(data) === 1 && setTimeout(release, 100);
+  EventTarget.prototype.addEventListener.call(this, type, type === "message" ? hold : hear);
+};
+"""
 
 
 def _code_server(data, extensions):
@@ -193,7 +202,7 @@ def vscode(installed_extension, model, home, tmp_path):
             console = []
             page.on("console", lambda said: said.type == "error" and console.append(said.text))
             if bursts:
-                await page.route_web_socket(re.compile("."), _in_bursts)
+                await page.add_init_script(IN_BURSTS)
             try:
                 await page.goto(f"{address}/?folder={folder}")
                 # With no graphics card, one spinning icon keeps a core busy.
@@ -210,22 +219,6 @@ def vscode(installed_extension, model, home, tmp_path):
                 await browser.close()
 
     return opened
-
-
-def _in_bursts(page):
-    """Hand the window its messages several at a time, as a busy machine or a slow link does."""
-    held = []
-
-    def release():
-        page.send(b"".join(held))
-        held.clear()
-
-    def hold(message):
-        if not held:
-            asyncio.get_running_loop().call_later(0.1, release)
-        held.append(message)
-
-    page.connect_to_server().on_message(hold)
 
 
 @contextlib.asynccontextmanager
