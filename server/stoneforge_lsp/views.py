@@ -149,7 +149,9 @@ class OpenView:
 
     def _write(self, project: Project, view: View, *, revert: bool) -> None:
         """A file that differs from the buffer may hold a save that we have yet to hear of."""
-        force = revert or _plain(files.read(self.buffer.path) or "") == _plain(self.buffer.text)
+        force = self.name.editable and (
+            revert or _plain(files.read(self.buffer.path) or "") == _plain(self.buffer.text)
+        )
         if files.write(project.workspace, self.name, view.text, force=force):
             send_changed(self.editor, project, views=[self.buffer.uri])
 
